@@ -1,0 +1,376 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * xcap: the ioctls of /dev/xcap, and the memory that a capture's writers and
+ * its collector share. Documentation/ioctl-abi.md explains both.
+ *
+ * The ioctls are stable. The shared memory is versioned by XCAP_LAYOUT, and
+ * whoever finds another version there must leave it alone.
+ */
+#ifndef _UAPI_LINUX_XCAP_H
+#define _UAPI_LINUX_XCAP_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define XCAP_DEVICE "/dev/xcap"
+
+/*
+ * Each argument leads with its size, and a zero field means the default. A
+ * shorter struct is read as if padded with zeroes; a longer one is taken if
+ * the part that the module does not know is zero.
+ */
+
+#define XCAP_DEFAULT_MIB 32
+#define XCAP_MAX_MIB 65536
+
+#define XCAP_START_SOFTIRQ (1U << 0) /* also softirqs, tasklets and interrupt handlers */
+#define XCAP_START_CACHED (1U << 1) /* a cached payload, not a write-combined one */
+#define XCAP_START_RING (1U << 2) /* when full, overwrite the oldest chunks */
+#define XCAP_START_DRAIN (1U << 3) /* a collector hands chunks back; not with RING */
+#define XCAP_START_GUEST (1U << 4) /* also cover guest_uid; takes CAP_SETUID */
+
+/* Whom a capture covers, from the widest to the narrowest. */
+enum xcap_scope {
+	XCAP_SCOPE_USER, /* all the user's processes; outlives the descriptor */
+	XCAP_SCOPE_COMMAND, /* the caller's later descendants; ends with the descriptor */
+	XCAP_SCOPE_PID, /* one process; ends with the descriptor */
+};
+
+struct xcap_start_args {
+	__u32 size;
+	__u32 flags;
+	__u32 buffer_mib;
+	__u32 scope;
+	__u32 pid; /* with XCAP_SCOPE_PID */
+	__u32 guest_uid; /* with XCAP_START_GUEST */
+};
+
+#define XCAP_COMMENT_MAX 128
+
+struct xcap_comment_args {
+	__u32 size;
+	__u32 flags;
+	__u64 value;
+	char text[XCAP_COMMENT_MAX]; /* needs no NUL when full */
+};
+
+#define XCAP_SELECT_FEED (1U << 0) /* the narrowest running capture that covers the caller */
+
+/*
+ * Selects the capture that this descriptor maps and syncs. With no flag and no
+ * id, that is the one it started, or else the user's XCAP_SCOPE_USER capture.
+ */
+struct xcap_select_args {
+	__u32 size;
+	__u32 flags;
+	__u64 id; /* in: 0, or a capture's id; out: the capture's id */
+	/* The rest is filled in. */
+	__u32 layout;
+	__u32 start_flags;
+	__u32 buffer_mib;
+	__u32 scope;
+	__u32 running;
+	__u32 pid; /* the caller, as the capture's records name it */
+	__u32 tid;
+	__u32 reserved;
+};
+
+#define XCAP_IOC_TYPE 0xbc
+#define XCAP_IOC_START _IOW(XCAP_IOC_TYPE, 0x40, struct xcap_start_args)
+#define XCAP_IOC_STOP _IO(XCAP_IOC_TYPE, 0x41)
+#define XCAP_IOC_COMMENT _IOW(XCAP_IOC_TYPE, 0x42, struct xcap_comment_args)
+#define XCAP_IOC_SELECT _IOWR(XCAP_IOC_TYPE, 0x43, struct xcap_select_args)
+#define XCAP_IOC_SYNC _IO(XCAP_IOC_TYPE, 0x44) /* drains every CPU's write-combining buffers */
+
+/* Offsets for mmap(), which takes MAP_SHARED and each area whole. */
+#define XCAP_MMAP_CONTROL 0ULL /* struct xcap_control, read-only */
+#define XCAP_MMAP_LEDGER (1ULL << 32) /* see struct xcap_geometry; cached */
+#define XCAP_MMAP_PAYLOAD (1ULL << 36) /* the chunks; write-combined or cached */
+
+#define XCAP_LAYOUT 1
+#define XCAP_PAGE_SIZE 4096
+
+/* The control page: which captures a user has. */
+
+#define XCAP_CONTROL_SLOTS 16
+
+struct xcap_control_slot {
+	__u64 id; /* 0 if the slot is free */
+	__u32 scope;
+	__u32 running;
+	__u32 pid; /* the collector of a command, or the one process */
+	__u32 reserved;
+	__u64 pid_start_time; /* as in /proc/PID/stat; 0 if unknown */
+};
+
+struct xcap_control {
+	__u32 running; /* how many of the slots are */
+	__u32 generation; /* goes up after every change */
+	__u32 layout;
+	__u32 reserved[13];
+	struct xcap_control_slot slots[XCAP_CONTROL_SLOTS];
+};
+
+/* The ledger: a header, a bitmap of recycled chunks, a state for each chunk, and the notes. */
+
+struct xcap_geometry {
+	__u64 payload_size;
+	__u64 ledger_size;
+	__u32 chunk_size;
+	__u32 chunk_count;
+	__u32 recycled_offset; /* __u64 words; bit n is set while chunk n is free for reuse */
+	__u32 chunks_offset; /* struct xcap_chunk, one for each */
+	__u32 notes_offset;
+	__u32 notes_size; /* a power of two */
+};
+
+#define XCAP_CHUNK_MIN 4096
+#define XCAP_CHUNK_MAX 65536
+#define XCAP_CHUNKS_WANTED 2048 /* as many threads can write at once */
+
+enum xcap_clock {
+	XCAP_CLOCK_TSC,
+	XCAP_CLOCK_MONOTONIC,
+};
+
+/* What the source of kernel events can see. */
+#define XCAP_SEES_SWITCH (1U << 0)
+#define XCAP_SEES_WAKEUP (1U << 1) /* and migrations */
+#define XCAP_SEES_SOFTIRQ (1U << 2)
+#define XCAP_SEES_TASKLET (1U << 3)
+#define XCAP_SEES_IRQ (1U << 4)
+#define XCAP_SEES_OTHERS (1U << 5) /* both threads of a switch, and their names */
+
+struct xcap_clock_pair {
+	__u64 ticks; /* on the capture's clock, as every time in the buffer is */
+	__u64 monotonic_ns;
+};
+
+/* A cache line each, so that losing events does not slow the other threads. */
+struct xcap_loss {
+	__u64 events;
+	__u64 reserved[7];
+};
+
+#define XCAP_LOSS_STRIPES 32
+
+struct xcap_header {
+	__u32 layout;
+	__u32 buffer_mib;
+	__u64 id;
+	__u32 start_flags;
+	__u32 clock;
+	__u32 sees;
+	__u32 dumped; /* set by whoever has saved the capture */
+	__u64 pid_namespace; /* inode number of the one that ids are given in */
+	__u64 reserved0[3];
+
+	/* The start and stop records stand here, so that they fit however full the payload is. */
+	struct xcap_clock_pair start;
+	struct xcap_clock_pair stop; /* ticks is stored last, and is 0 while the capture runs */
+	__u64 full_time; /* with neither RING nor DRAIN: when a claim first failed */
+	__u64 reserved1[3];
+
+	__u64 head; /* the next ticket; those below chunk_count are chunks never used */
+	__u64 recycled; /* a hint: how many bits of the bitmap are set */
+	__u64 overwritten; /* events that the ring dropped and no collector had taken */
+	__u64 horizon; /* the latest end_time among the chunks that held them */
+	__u64 reserved2[4];
+
+	__u64 notes_head; /* bytes ever reserved */
+	__u64 notes_tail; /* bytes that the collector is done with */
+	__u64 notes_lost;
+	__u64 last_serial; /* numbers the processes and their writers */
+	__u64 snapshots; /* how many xcap_trigger() has saved with no collector */
+	__u64 snapshot_ns; /* and when it last did */
+	__u64 reserved3[2];
+
+	struct xcap_loss kernel_lost;
+	struct xcap_loss lost[XCAP_LOSS_STRIPES];
+};
+
+enum xcap_chunk_phase {
+	XCAP_CHUNK_FREE,
+	XCAP_CHUNK_CLAIMED, /* being zeroed and described */
+	XCAP_CHUNK_OPEN, /* being filled; it ends at the last record whose kind is set */
+	XCAP_CHUNK_HELD, /* sealed, but a probe that a signal interrupted may yet fill its slot */
+	XCAP_CHUNK_FULL,
+};
+
+/*
+ * A chunk's state is one word, so that one compare-and-swap settles whether
+ * the ring or the collector got to its events first.
+ */
+#define XCAP_STATE_PHASE(state) ((__u32)(state) & 0xff)
+#define XCAP_STATE_TAKEN(state) ((__u32)(state) >> 8) /* events that the collector has */
+#define XCAP_STATE_USE(state) ((__u32)((state) >> 32)) /* goes up with each claim */
+#define XCAP_STATE(use, taken, phase) ((__u64)(use) << 32 | (__u64)(taken) << 8 | (phase))
+
+#define XCAP_WRITER_CPU (1ULL << 63) /* plus the CPU's number: the kernel's writer there */
+
+struct xcap_chunk {
+	__u64 state;
+	__u64 writer;
+	__u64 sequence; /* counts the writer's chunks from 0 */
+	__u64 start_time;
+	__u32 process; /* the serial of its XCAP_NOTE_PROCESS; 0 for the kernel and for tools */
+	__u32 pid; /* 0 for the kernel, and for a process in another pid namespace */
+	/* The rest is set when the chunk is sealed. */
+	__u32 slots;
+	__u32 events; /* records of a kind below XCAP_RECORD_BASE */
+	__u64 end_time;
+	__u64 sealed_head; /* header.head at that time: its age in the ring */
+};
+
+/*
+ * A record. Every chunk begins with XCAP_RECORD_BASE. A writer stores `word`
+ * last, and a slot whose `word` is 0 is empty.
+ */
+struct xcap_record {
+	__u32 time; /* the low half; the high half is the last base's */
+	__u32 arg;
+	__u64 word; /* kind << 56 | data */
+};
+
+#define XCAP_KIND_SHIFT 56
+#define XCAP_RECORD_KIND(word) ((__u32)((word) >> XCAP_KIND_SHIFT))
+#define XCAP_RECORD_DATA(word) ((word) & ((1ULL << XCAP_KIND_SHIFT) - 1))
+#define XCAP_RECORD_WORD(kind, data) ((__u64)(kind) << XCAP_KIND_SHIFT | (data))
+
+enum xcap_record_kind {
+	/*
+	 * Calls. arg: the low half of the address of the function's return
+	 * address, whose high half is the last base's. data: a code address.
+	 */
+	XCAP_RECORD_ENTER = 1, /* just after the call to the probe */
+	XCAP_RECORD_EXIT = 2,
+	XCAP_RECORD_CALLCAP_ENTER = 3, /* the function; from bit 48, (probe site - it) / 4 */
+	XCAP_RECORD_CALLCAP_EXIT = 4, /* the function */
+	XCAP_RECORD_FASTCAP_ENTER = 5, /* the callee */
+	XCAP_RECORD_FASTCAP_EXIT = 6, /* the caller */
+
+	/* The kernel's. arg: the thread that is on the CPU. */
+	XCAP_RECORD_SWITCH = 0x20, /* the next thread; from bit 32, enum xcap_switch_reason */
+	XCAP_RECORD_WAKEUP = 0x21, /* the thread woken; bit 32 if an interrupt woke it */
+	XCAP_RECORD_MIGRATE = 0x22, /* the thread moved; from bit 32, its new CPU */
+	XCAP_RECORD_SOFTIRQ_BEGIN = 0x23, /* the vector */
+	XCAP_RECORD_SOFTIRQ_END = 0x24,
+	XCAP_RECORD_TASKLET_BEGIN = 0x25, /* the id of an XCAP_NOTE_NAME, or 0 */
+	XCAP_RECORD_TASKLET_END = 0x26,
+	XCAP_RECORD_IRQ_BEGIN = 0x27, /* the id of an XCAP_NOTE_NAME, or 0; from bit 32, the irq */
+	XCAP_RECORD_IRQ_END = 0x28,
+
+	/* arg: the thread. data: the length of the text that follows. */
+	XCAP_RECORD_COMMENT = 0x40, /* text: a little-endian 64-bit value, then the comment */
+	XCAP_RECORD_TRIGGER = 0x41, /* text: likewise, with the reason */
+
+	/* From here on, records only help to read the others, and do not count as events. */
+	XCAP_RECORD_BASE = 0x80, /* arg: the high half of the time; data: of the stack pointer */
+	XCAP_RECORD_TEXT = 0x81, /* all 15 other bytes are text, for the record before */
+	XCAP_RECORD_GAP = 0x82, /* data: how many events this writer has just lost */
+	XCAP_RECORD_NAME = 0x83, /* arg: a thread; data: its process; XCAP_NAME_MAX bytes of text */
+	XCAP_RECORD_THREAD = 0x84, /* arg: whose calls follow; data: XCAP_THREAD_*; then a NAME */
+	XCAP_RECORD_THREAD_END = 0x85,
+	XCAP_RECORD_STACK = 0x86, /* the thread's own. arg: its size in KiB; data: its top */
+	XCAP_RECORD_SIGNAL_STACK = 0x87, /* arg: its size, 0 for none; data: its top */
+	XCAP_RECORD_JUMP = 0x88, /* data: the stack pointer at which the thread goes on */
+	XCAP_RECORD_NEW_STACK = 0x89, /* a coroutine starts. arg: its stack's size; data: its top */
+	XCAP_RECORD_FIBER = 0x8a, /* arg: as for a call; data: the fiber to be resumed */
+	XCAP_RECORD_FORK = 0x8b, /* data: a token, which the child repeats in its FORKED */
+	XCAP_RECORD_FORKED = 0x8c,
+	XCAP_RECORD_PROCESS_END = 0x8d,
+};
+
+#define XCAP_TEXT_PER_RECORD 15
+#define XCAP_NAME_MAX 15
+
+#define XCAP_THREAD_NEW (1U << 0) /* not the thread that last had this id */
+#define XCAP_THREAD_MIDWAY (1U << 1) /* it may have been running before the capture was */
+#define XCAP_THREAD_FOREIGN (1U << 2) /* its ids are those of another pid namespace */
+
+#define XCAP_TID_IDLE 0U
+#define XCAP_TID_HIDDEN 0xffffffffU /* has no id in the capture's pid namespace */
+
+enum xcap_switch_reason {
+	XCAP_SWITCH_BLOCKED,
+	XCAP_SWITCH_PREEMPTED, /* it could have run on */
+	XCAP_SWITCH_EXITED,
+};
+
+/*
+ * Notes hold the names that records refer to, in a circular area that the ring
+ * never overwrites. A writer reserves a multiple of XCAP_NOTE_ALIGN by moving
+ * notes_head at most notes_size past notes_tail, and stores `tag` last. A note
+ * may wrap around the area's end.
+ */
+#define XCAP_NOTE_ALIGN 16
+#define XCAP_NOTE_MAX 8192
+
+enum xcap_note_type {
+	XCAP_NOTE_PROCESS = 1,
+	XCAP_NOTE_MODULE = 2,
+	XCAP_NOTE_NAME = 3,
+};
+
+struct xcap_note {
+	__u64 tag; /* the complement of its position, in bytes ever reserved */
+	__u32 size; /* with this header and any text, before rounding */
+	__u32 type;
+};
+
+struct xcap_note_process {
+	struct xcap_note note;
+	__u32 process;
+	__u32 pid; /* in its own namespace */
+	__u64 pid_namespace;
+	__u32 uid;
+	__u32 gid;
+};
+
+#define XCAP_BUILD_ID_MAX 32
+
+struct xcap_note_module {
+	struct xcap_note note;
+	__u32 process;
+	__u32 build_id_size;
+	__u64 time; /* from when the range holds this; 0 if it did before the process joined */
+	__u64 start;
+	__u64 end;
+	__u64 bias; /* what the loader added to the file's addresses */
+	__u64 inode; /* with mtime_ns, recognises a file that has no build id */
+	__u64 mtime_ns;
+	__u8 build_id[XCAP_BUILD_ID_MAX];
+	/* The path follows. An empty one says that the range was unloaded. */
+};
+
+struct xcap_note_name {
+	struct xcap_note note;
+	__u32 id;
+	__u32 reserved;
+	/* The name of a tasklet's routine or an interrupt's handler follows. */
+};
+
+/* Everyone derives the geometry from the size alone, and so need not trust the header for it. */
+static inline void xcap_geometry_init(struct xcap_geometry *geometry, __u32 buffer_mib)
+{
+	const __u32 page_mask = XCAP_PAGE_SIZE - 1;
+	__u64 payload_size = (__u64)buffer_mib << 20;
+	__u32 chunk_size = XCAP_CHUNK_MAX;
+	__u32 count;
+
+	while (chunk_size > XCAP_CHUNK_MIN && payload_size / chunk_size < XCAP_CHUNKS_WANTED)
+		chunk_size /= 2;
+	count = payload_size / chunk_size;
+
+	geometry->payload_size = payload_size;
+	geometry->chunk_size = chunk_size;
+	geometry->chunk_count = count;
+	geometry->recycled_offset = XCAP_PAGE_SIZE;
+	geometry->chunks_offset = XCAP_PAGE_SIZE + ((count / 8 + page_mask) & ~page_mask);
+	geometry->notes_offset = geometry->chunks_offset +
+				 ((count * (__u32)sizeof(struct xcap_chunk) + page_mask) & ~page_mask);
+	geometry->notes_size = chunk_size * 128;
+	geometry->ledger_size = (__u64)geometry->notes_offset + geometry->notes_size;
+}
+
+#endif /* _UAPI_LINUX_XCAP_H */
