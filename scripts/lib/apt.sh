@@ -57,16 +57,22 @@ apt_own_sources() {
 
 # apt_derive_sources binary|backports|source: prints a source list made from the machine's own.
 apt_derive_sources() {
-	local uri suite
+	local own uri suite
 
-	apt_own_sources | while read -r uri suite; do
+	own=$(apt_own_sources) || return
+	while read -r uri suite; do
 		case $1:$suite in
 		source:*) echo "deb-src $uri $suite main" ;;
-		backports:*-*) echo "deb $uri $suite main" ;;
-		backports:*) printf 'deb %s %s main\n' "$uri" "$suite" "$uri" "$suite-backports" ;;
 		*) echo "deb $uri $suite main" ;;
 		esac
-	done
+		[[ $suite != *-* ]] || continue
+		if [[ $1 == backports ]]; then
+			echo "deb $uri $suite-backports main"
+		elif [[ $1 == binary && $own != *-security* ]]; then
+			# Linux 6.12 is only there, and debootstrap leaves it out.
+			echo "deb ${uri%/}-security $suite-security main"
+		fi
+	done <<<"$own"
 }
 
 # apt_private KIND apt-get|apt-cache ARG...: runs apt on package lists of our own, at most an hour
