@@ -61,9 +61,16 @@ test_ordinary_run() {
 }
 
 test_kernel_warning() {
-	"$vm" --timeout 120 -- sh -c 'insmod ../module/warn.ko warn=1; true' >out 2>err
+	cat >job <<-'END'
+		for i in 1 2 3; do printf o; printf e >&2; done
+		sleep 1
+		insmod ../module/warn.ko warn=1
+		exit 0
+	END
+	"$vm" --timeout 120 -- sh job &>err
 	check "a kernel warning fails the run" test $? = 125
 	check "the warning is shown" grep -q 'WARNING: .*warn_init' err
+	check "output and errors sent to one file keep their order" grep -q ^oeoeoe err
 }
 
 test_refusals() {
@@ -100,7 +107,7 @@ mkdir "$work/it's odd, this"
 cd "$work/it's odd, this" || exit
 
 echo "TAP version 13"
-echo "1..15"
+echo "1..16"
 check "a module builds against scripts/kernel-dir" build_module
 test_ordinary_run
 test_kernel_warning
