@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: GPL-2.0
+
+obj-m := xcap.o
+xcap-y := $(addprefix kmod/, access.o buffer.o capture.o chunk.o clock.o device.o hooks.o \
+			     main.o members.o names.o user.o writer.o)
+
+ccflags-y := -I$(src)/include/uapi
+
+# Distributions backport, so ask the headers and not the version. See kmod/compat.h.
+xcap-have = $(shell grep -qsw $(1) $(srctree)/include/$(2) && echo -DXCAP_HAVE_$(3))
+
+ccflags-y += $(call xcap-have,vm_flags_clear,linux/mm.h,VM_FLAGS_CLEAR)
+ccflags-y += $(call xcap-have,tasklet_entry,trace/events/irq.h,TASKLET_TRACEPOINTS)

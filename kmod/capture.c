@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The life of a capture: created, started once, stopped once, freed.
+ *
+ * xcap_mutex orders all starts and stops, and guards what they change: the list of running
+ * captures, the hooks' registration, the users with their control pages, and which capture a
+ * descriptor owns. Nothing touches user memory under it, and neither mmap() nor munmap() takes it.
+ *
+ * Hooks, comments and programs that look for a capture to feed walk the list under RCU alone, so
+ * they never wait for a start or a stop. A running capture is always listed for a user, whose
+ * reference outlasts the grace period in xcap_capture_stop(). Descriptors and VMAs hold references
+ * too, so a buffer stays for as long as anyone can write to it, and is never used again.
+ */
+
+#include <linux/err.h>
+#include <linux/pid_namespace.h>
+#include <linux/random.h>
+#include <linux/slab.h>
+#include <linux/time_namespace.h>
+
+#include "capture.h"
+#include "clock.h"
+#include "hooks.h"
+#include "user.h"
+#include "writer.h"
+
+DEFINE_MUTEX(xcap_mutex);
+LIST_HEAD(xcap_running);
+
+static void xcap_capture_free(struct kref *ref)
+{
+	struct xcap_capture *capture = container_of(ref, struct xcap_capture, ref);
+
+	xcap_writers_destroy(capture);
+	xcap_members_destroy(&capture->members);
+	xcap_buffer_destroy(&capture->buffer);
+	put_pid_ns(capture->pid_ns);
+	kvfree(capture);
+}
+
+/* May sleep. */
+void xcap_capture_put(struct xcap_capture *capture)
+{
+	if (capture)
+		kref_put(&capture->ref, xcap_capture_free);
+}
+
+/* The id of a thread (PIDTYPE_PID) or of its process (PIDTYPE_TGID), as records give it. */
+u32 xcap_capture_task_id(const struct xcap_capture *capture, struct task_struct *task,
+			 enum pid_type type)
+{
+	/* These outlast the task's struct pid, which is gone by its last switch. */
+	if (capture->pid_ns == &init_pid_ns)
+		return type == PIDTYPE_PID ? task->pid : task->tgid;
+	return __task_pid_nr_ns(task, type, capture->pid_ns) ?: XCAP_TID_HIDDEN;
+}
+
+/* As in /proc/PID/stat. */
+static u64 xcap_pid_start_time(struct pid *pid)
+{
+	struct task_struct *task;
+	u64 ns = 0;
+
+	rcu_read_lock();
+	task = pid_task(pid, PIDTYPE_TGID);
+	if (task)
+		ns = timens_add_boottime_ns(task->start_boottime);
+	rcu_read_unlock();
+	return div_u64(ns, NSEC_PER_SEC / USER_HZ);
+}
+
+static u32 xcap_capture_hooks(const struct xcap_start_args *args)
+{
+	u32 sets = XCAP_SEES_SWITCH | XCAP_SEES_WAKEUP;
+
+	if (args->flags & XCAP_START_SOFTIRQ)
+		sets |= XCAP_SEES_SOFTIRQ | XCAP_SEES_TASKLET | XCAP_SEES_IRQ;
+	if (args->scope != XCAP_SCOPE_USER)
+		sets |= XCAP_HOOK_FORK;
+	return sets & xcap_hooks_available();
+}
+
+/* @root is the collector of a command, the one process, or NULL for XCAP_SCOPE_USER. */
+struct xcap_capture *xcap_capture_create(const struct xcap_start_args *args, struct pid *root)
+{
+	struct xcap_capture *capture;
+	int err;
+
+	capture = kvzalloc(sizeof(*capture), GFP_KERNEL_ACCOUNT);
+	if (!capture)
+		return ERR_PTR(-ENOMEM);
+
+	kref_init(&capture->ref);
+	while (!capture->id)
+		capture->id = get_random_u64();
+	capture->scope = args->scope;
+	capture->hooks = xcap_capture_hooks(args);
+	capture->clock = xcap_clock_choose();
+	capture->pid_ns = get_pid_ns(task_active_pid_ns(current));
+	capture->pid = pid_vnr(root);
+	capture->pid_start_time = xcap_pid_start_time(root);
+	xcap_names_init(&capture->names);
+
+	err = xcap_buffer_init(&capture->buffer, args->buffer_mib ?: XCAP_DEFAULT_MIB, args->flags);
+	if (!err)
+		err = xcap_writers_init(capture);
+	if (!err && root)
+		err = xcap_members_init(&capture->members, root, args->scope == XCAP_SCOPE_COMMAND);
+	if (err) {
+		xcap_capture_put(capture);
+		return ERR_PTR(err);
+	}
+	return capture;
+}
+
+static void xcap_capture_fill_header(const struct xcap_capture *capture)
+{
+	struct xcap_header *header = capture->buffer.header;
+
+	header->layout = XCAP_LAYOUT;
+	header->buffer_mib = capture->buffer.mib;
+	header->id = capture->id;
+	header->start_flags = capture->buffer.flags;
+	header->clock = capture->clock;
+	header->sees = (capture->hooks & ~XCAP_HOOK_FORK) | XCAP_SEES_OTHERS;
+	header->pid_namespace = capture->pid_ns->ns.inum;
+	header->start = xcap_clock_sample(capture->clock);
+}
+
+/* On success, the caller must list the capture for a user before it drops xcap_mutex. */
+int xcap_capture_start(struct xcap_capture *capture)
+{
+	int err = xcap_hooks_get(capture->hooks);
+
+	if (err)
+		return err;
+
+	xcap_capture_fill_header(capture);
+	capture->running = true;
+	list_add_rcu(&capture->node, &xcap_running);
+	xcap_members_begin(&capture->members);
+	return 0;
+}
+
+void xcap_capture_stop(struct xcap_capture *capture)
+{
+	struct xcap_header *header = capture->buffer.header;
+	struct xcap_clock_pair stop;
+
+	lockdep_assert_held(&xcap_mutex);
+
+	if (!capture->running)
+		return;
+
+	WRITE_ONCE(capture->running, false);
+	list_del_rcu(&capture->node);
+	xcap_users_update(capture);
+
+	stop = xcap_clock_sample(capture->clock);
+	WRITE_ONCE(header->stop.monotonic_ns, stop.monotonic_ns);
+	/* A reader takes the pair for complete once the ticks are there. */
+	smp_store_release(&header->stop.ticks, stop.ticks);
+
+	xcap_hooks_put(capture->hooks);
+	synchronize_rcu();
+	xcap_writers_seal(capture);
+}

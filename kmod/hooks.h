@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _XCAP_HOOKS_H
+#define _XCAP_HOOKS_H
+
+#include <linux/bits.h>
+#include <linux/types.h>
+
+/* Sets of hooks go by their XCAP_SEES_* flags. This one writes no records, and so has none. */
+#define XCAP_HOOK_FORK BIT(31)
+
+int xcap_hooks_init(void);
+void xcap_hooks_exit(void);
+u32 xcap_hooks_available(void);
+int xcap_hooks_get(u32 sets);
+void xcap_hooks_put(u32 sets);
+
+#endif /* _XCAP_HOOKS_H */

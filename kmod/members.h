@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _XCAP_MEMBERS_H
+#define _XCAP_MEMBERS_H
+
+#include <linux/bitops.h>
+#include <linux/sched.h>
+
+struct xcap_waiters;
+
+/* All zero for a capture of the whole machine. */
+struct xcap_members {
+	unsigned long *processes; /* by global process id */
+	unsigned long *preempted; /* by global thread id: members that wait to run again */
+	struct xcap_waiters __percpu *waiters;
+	struct pid *root; /* the collector of a command, or the one process */
+	bool inherited;
+};
+
+int xcap_members_init(struct xcap_members *members, struct pid *root, bool inherited);
+void xcap_members_destroy(struct xcap_members *members);
+void xcap_members_begin(struct xcap_members *members);
+void xcap_members_fork(struct xcap_members *members, struct task_struct *parent,
+		       struct task_struct *child);
+bool xcap_members_switch(struct xcap_members *members, struct task_struct *prev,
+			 struct task_struct *next, bool preempted);
+
+static inline bool xcap_members_limited(const struct xcap_members *members)
+{
+	return members->processes;
+}
+
+static inline bool xcap_members_have(const struct xcap_members *members, pid_t global_pid)
+{
+	return xcap_members_limited(members) && test_bit(global_pid, members->processes);
+}
+
+/* Whether what happens to @task is to be recorded. */
+static inline bool xcap_members_watch(const struct xcap_members *members, struct task_struct *task)
+{
+	return !xcap_members_limited(members) || xcap_members_have(members, task->tgid);
+}
+
+#endif /* _XCAP_MEMBERS_H */
