@@ -24,6 +24,7 @@
 #include "user.h"
 #include "writer.h"
 
+/* Orders starts and stops. */
 DEFINE_MUTEX(xcap_mutex);
 LIST_HEAD(xcap_running);
 

@@ -2,7 +2,7 @@
 #ifndef _XCAP_CLOCK_H
 #define _XCAP_CLOCK_H
 
-#include <linux/timekeeping.h>
+#include <linux/ktime.h>
 #include <linux/xcap.h>
 #include <asm/tsc.h>
 
