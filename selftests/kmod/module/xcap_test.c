@@ -187,7 +187,8 @@ static int __init xcap_test_init(void)
 {
 	int err;
 
-	xcap_test_irq = irq_alloc_desc(NUMA_NO_NODE);
+	/* With no owner, or request_irq() would pin this module for good. */
+	xcap_test_irq = __irq_alloc_descs(-1, 0, 1, NUMA_NO_NODE, NULL, NULL);
 	if (xcap_test_irq < 0)
 		return xcap_test_irq;
 
