@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The buffer's pages: their type, their price, and their end. */
+
+#include <sys/stat.h>
+
+#include "fixture.h"
+
+#define CGROUP "/sys/fs/cgroup/xcap_selftest"
+
+/* The cache modes of the user's mapping, the direct map and the vmalloc area. */
+static const char *modes(const void *page)
+{
+	CHECK(!file_write(HELPER_DIR "page", "%p", page));
+	return file_read(HELPER_DIR "page");
+}
+
+static int vmalloc_areas(void)
+{
+	return file_count_lines("/proc/vmallocinfo", "[xcap]");
+}
+
+TEST_F(xcap, page_tables_show_the_type_that_was_asked_for)
+{
+	struct capture capture;
+	int fd = device_open();
+
+	helper_load("xcap_test");
+	ASSERT_EQ(0, START(fd, .buffer_mib = 1));
+	capture_map(&capture, fd, 0, 0);
+	EXPECT_STREQ("wc wc wc", modes(capture.payload));
+	EXPECT_STREQ("wc wc wc", modes(capture.payload + MIB - XCAP_PAGE_SIZE));
+	EXPECT_STREQ("wb wb wb", modes(capture.header));
+	EXPECT_EQ(2, vmalloc_areas());
+	ASSERT_EQ(0, mprotect(capture.payload, MIB, PROT_READ));
+	EXPECT_STREQ("wc wc wc", modes(capture.payload));
+
+	ASSERT_EQ(0, device_stop(fd));
+	ASSERT_EQ(0, START(fd, .buffer_mib = 1, .flags = XCAP_START_CACHED));
+	capture_map(&capture, fd, 0, 0);
+	EXPECT_STREQ("wb wb wb", modes(capture.payload));
+}
+
+TEST_F(xcap, the_cap_counts_retired_buffers)
+{
+	struct trace old;
+	int fd;
+
+	module_reload("max_mib=8");
+	fd = device_open();
+	EXPECT_EQ(-E2BIG, START(fd, .buffer_mib = 9));
+	EXPECT_EQ(-E2BIG, START(fd, .buffer_mib = ~0U));
+
+	ASSERT_EQ(0, START(fd, .buffer_mib = 5));
+	ASSERT_EQ(0, device_comment(fd, 0, "kept"));
+	ASSERT_EQ(0, device_stop(fd));
+	EXPECT_EQ(-E2BIG, START(fd, .buffer_mib = 4));
+	trace_stop(&old, fd);
+	EXPECT_NE(NULL, trace_comment(&old, "kept"));
+
+	/* Now only its mappings keep the first. */
+	ASSERT_EQ(0, START(fd, .buffer_mib = 1));
+	trace_stop(&self->trace, fd);
+	EXPECT_EQ(-E2BIG, START(fd, .buffer_mib = 3));
+	capture_unmap(&old.capture);
+	EXPECT_EQ(0, START(fd, .buffer_mib = 7));
+}
+
+TEST_F(xcap, the_starters_cgroup_pays)
+{
+	int fd = device_open();
+	pid_t pid;
+
+	ASSERT_EQ(0, file_write("/sys/fs/cgroup/cgroup.subtree_control", "+memory"));
+	ASSERT_EQ(0, mkdir(CGROUP, 0755));
+	EXPECT_EQ(0, file_write(CGROUP "/memory.max", "24M"));
+	pid = child_fork();
+	if (!pid) {
+		CHECK(!file_write(CGROUP "/cgroup.procs", "0"));
+		CHECK(!START(fd, .buffer_mib = 8));
+		CHECK(!device_comment(fd, 0, "kept") && !device_stop(fd));
+		CHECK(START(fd, .buffer_mib = 32) == -ENOMEM);
+		_exit(0);
+	}
+	EXPECT_TRUE(child_succeeds(pid));
+	EXPECT_LE(8 * MIB, file_number(CGROUP "/memory.current", ""));
+	EXPECT_GT(12 * MIB, file_number(CGROUP "/memory.current", ""));
+	EXPECT_EQ(0, file_number(CGROUP "/memory.events", "oom_kill "));
+	EXPECT_EQ(0, rmdir(CGROUP));
+
+	trace_stop(&self->trace, fd);
+	EXPECT_NE(NULL, trace_comment(&self->trace, "kept"));
+}
+
+TEST_F(xcap, a_buffer_lasts_until_its_last_mapping_goes)
+{
+	const size_t page = XCAP_PAGE_SIZE;
+	struct capture capture;
+	int fd = device_open();
+	char *spot, *moved;
+	pid_t pid;
+
+	ASSERT_EQ(0, START(fd, .buffer_mib = 1, .scope = XCAP_SCOPE_COMMAND));
+	capture_map(&capture, fd, 0, 0);
+	ASSERT_EQ(0, device_stop(fd));
+	/* Replaces it, and drops the selection. */
+	ASSERT_EQ(0, START(fd, .buffer_mib = 1));
+	ASSERT_NE(0, device_selects(fd, 0, 0));
+	close(fd);
+
+	pid = child_fork();
+	if (!pid) {
+		capture.payload[MIB / 2] = 42;
+		_exit(0);
+	}
+	ASSERT_TRUE(child_succeeds(pid));
+
+	spot = mmap(NULL, page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	moved = mremap(capture.payload + MIB / 2, page, page, MREMAP_MAYMOVE | MREMAP_FIXED, spot);
+	ASSERT_EQ(spot, moved);
+	EXPECT_EQ(MAP_FAILED, mremap(moved, page, 2 * MIB, MREMAP_MAYMOVE));
+	capture_unmap(&capture);
+
+	EXPECT_EQ(42, *moved);
+	EXPECT_EQ(4, vmalloc_areas());
+	EXPECT_EQ(-EWOULDBLOCK, module_unload("xcap"));
+	ASSERT_EQ(0, munmap(moved, page));
+	EXPECT_EQ(2, vmalloc_areas());
+	EXPECT_EQ(0, module_unload("xcap"));
+}
+
+TEST_F(xcap, unloading_stops_a_capture_and_leaves_nothing)
+{
+	int fd = device_open();
+	pid_t pid;
+
+	ASSERT_EQ(0, file_write("/sys/fs/cgroup/cgroup.subtree_control", "+memory"));
+	ASSERT_EQ(0, mkdir(CGROUP, 0755));
+	pid = child_fork();
+	if (!pid) {
+		CHECK(!file_write(CGROUP "/cgroup.procs", "0"));
+		CHECK(!START(device_open(), .buffer_mib = 4, .scope = XCAP_SCOPE_COMMAND));
+		CHECK(!START(fd, .buffer_mib = 16, .flags = XCAP_START_SOFTIRQ | XCAP_START_GUEST,
+			     .guest_uid = ALICE));
+		_exit(0);
+	}
+	EXPECT_TRUE(child_succeeds(pid));
+	close(fd);
+	EXPECT_LE(16 * MIB, file_number(CGROUP "/memory.stat", "\nkernel "));
+	EXPECT_EQ(2, file_count_lines("/proc/vmallocinfo", " vmap user"));
+
+	EXPECT_EQ(0, module_unload("xcap"));
+	/* A hook that was left behind would crash here. */
+	ping_pong(100);
+	/* The statistics are batched, and may lag by up to two seconds. */
+	for (int i = 0; i < 50 && file_number(CGROUP "/memory.stat", "\nkernel ") >= 256 * 1024;
+	     i++)
+		sleep_ms(100);
+	EXPECT_GT(256 * 1024, file_number(CGROUP "/memory.stat", "\nkernel "));
+	EXPECT_EQ(0, file_count_lines("/proc/vmallocinfo", " vmap user"));
+	EXPECT_EQ(-1, access(XCAP_DEVICE, F_OK));
+	EXPECT_EQ(0, rmdir(CGROUP));
+}
+
+/* Counts what looks like an address in the kernel's half, in binary or in hexadecimal. */
+static int kernel_addresses(const void *memory, size_t size)
+{
+	const __u64 *words = memory;
+	int count = memmem(memory, size, "0xffff", 6) != NULL;
+
+	for (size_t i = 0; i < size / sizeof(*words); i++) {
+		/* The kind of a record could hide the top byte. */
+		__u64 data = XCAP_RECORD_DATA(words[i]);
+
+		/* A note's tag is the complement of a small number. */
+		count += data >> 47 == 0x1ff && ~words[i] >= size;
+	}
+	return count;
+}
+
+TEST_F(xcap, no_kernel_address_reaches_user_space)
+{
+	struct capture *capture = &self->trace.capture;
+	const __u64 planted[] = { XCAP_RECORD_WORD(0x25, XCAP_RECORD_DATA(0xffffffffc0001000)) };
+	int fd = device_open();
+
+	ASSERT_EQ(1, kernel_addresses(planted, sizeof(planted)));
+	helper_load("xcap_test");
+	ASSERT_EQ(0, START(fd, .buffer_mib = 1, .flags = XCAP_START_SOFTIRQ));
+	ASSERT_EQ(0, file_write(HELPER_DIR "tasklet", "1"));
+	ASSERT_EQ(0, file_write(HELPER_DIR "irq", "1"));
+	ASSERT_EQ(0, device_comment(fd, 0, "short"));
+	ping_pong(100);
+	trace_stop(&self->trace, fd);
+
+	ASSERT_NE(0, trace_name_id(&self->trace, "xcap_test_tasklet"));
+	EXPECT_EQ(0, kernel_addresses(capture->payload, capture->geometry.payload_size));
+	EXPECT_EQ(0, kernel_addresses(capture->header, capture->geometry.ledger_size));
+	EXPECT_EQ(0, kernel_addresses(device_control(fd), XCAP_PAGE_SIZE));
+}
+
+TEST_HARNESS_MAIN
