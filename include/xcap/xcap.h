@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libxcap: controlling a capture from the program that it records.
+ *
+ * xcap-cc finds this header and links the library. Every function that returns
+ * int returns 0 or -errno, and none changes errno.
+ */
+#ifndef XCAP_XCAP_H
+#define XCAP_XCAP_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define XCAP_API __attribute__((__visibility__("default")))
+
+#define XCAP_OPT_NO_SOFTIRQ (1U << 0) /* leave out softirqs, tasklets and interrupt handlers */
+#define XCAP_OPT_CACHED (1U << 1) /* a cached buffer, not a write-combined one */
+#define XCAP_OPT_RING (1U << 2) /* keep the newest events, not the oldest */
+#define XCAP_OPT_NO_MODULE (1U << 3) /* calls alone, even if the module is loaded */
+
+/* Set `size` to sizeof(struct xcap_start_opts). A zero field means the default. */
+struct xcap_start_opts {
+	size_t size;
+	uint32_t buffer_mib;
+	uint32_t flags;
+};
+
+/* Like `xcapctl start`: the capture outlives the program, for `xcapctl dump`. NULL is fine. */
+XCAP_API int xcap_start(const struct xcap_start_opts *opts);
+XCAP_API int xcap_stop(void);
+
+/* The rest are safe in signal handlers, and succeed, doing nothing, while no capture runs. */
+
+/* Marks this moment in the capture that the caller feeds. Keeps 128 bytes of `text`. */
+XCAP_API int xcap_comment(uint64_t value, const char *text);
+
+/* Under --ring, has the moments around this one saved as a snapshot. */
+XCAP_API int xcap_trigger(const char *reason);
+
+/*
+ * Call this just before a hand-written switch of stacks. `id` names the fiber
+ * that is about to run: any value below 2^56 that no other live fiber has, such
+ * as its address. 0 is the calling thread's own stack.
+ */
+XCAP_API int xcap_fiber_switch(uint64_t id);
+
+/* The probes. Each keeps every register but the flags. */
+
+/* Called first and last in a function, with its return address on top of the stack. */
+XCAP_API void _penter(void);
+XCAP_API void _pexit(void);
+
+/* CallCAP: called anywhere in `function`, which names itself. */
+XCAP_API void _CAP_Enter_Function(void *function);
+XCAP_API void _CAP_Exit_Function(void *function);
+
+/* FastCAP: called around a call, by the caller. */
+XCAP_API void _CAP_Start_Profiling(void *caller, void *callee);
+XCAP_API void _CAP_End_Profiling(void *caller);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* The asm keeps this from being a tail call, whose stack pointer would be the caller's caller's. */
+static __inline__ __attribute__((__always_inline__, __no_instrument_function__)) void
+xcap_fastcap_end_(void **caller)
+{
+	_CAP_End_Profiling(*caller);
+	__asm__ __volatile__("");
+}
+
+/*
+ * Calls a function that has no probes, and records the call:
+ *
+ *	ssize_t got = XCAP_FASTCAP(read, fd, bytes, size);
+ *
+ * The time that the arguments take counts as the callee's.
+ */
+#define XCAP_FASTCAP(callee, ...)                                                   \
+	__extension__({                                                             \
+		void *xcap_caller_ __attribute__((__cleanup__(xcap_fastcap_end_))) = 0; \
+		_CAP_Start_Profiling(xcap_caller_, (void *)(callee));               \
+		(callee)(__VA_ARGS__);                                              \
+	})
+
+#endif

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cc/command.h"
+
+#define RESPONSE_DEPTH_MAX 8
+
+static const char *const stop_before_link[] = { "-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", NULL };
+static const char *const static_link[] = { "-static", "--static", "-static-pie", NULL };
+static const char *const no_default_libraries[] = { "-nostdlib", "-nodefaultlibs", NULL };
+/* The word after one of these is no input file. */
+static const char *const takes_value[] = {
+	"-o", "-x", "-I", "-L", "-D", "-U", "-B", "-T", "-u", "-z", "-e", "-MF", "-MT", "-MQ",
+	"-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-isysroot", "-Xlinker",
+	"-Xassembler", "-Xpreprocessor", "-Xclang", "-mllvm", "-target", "--param", NULL
+};
+
+static bool is_among(const char *word, const char *const *list)
+{
+	while (*list && strcmp(*list, word) != 0)
+		list++;
+	return *list;
+}
+
+static bool ends_with(const char *word, const char *end)
+{
+	return strlen(word) >= strlen(end) && !strcmp(word + strlen(word) - strlen(end), end);
+}
+
+static bool is_header(const char *word, const char *language)
+{
+	if (language && strcmp(language, "none") != 0)
+		return ends_with(language, "-header");
+	return ends_with(word, ".h") || ends_with(word, ".hh") || ends_with(word, ".hpp");
+}
+
+struct scan {
+	struct cc_request *request;
+	char *previous;
+	char *language;
+	int depth;
+};
+
+static void scan_word(struct scan *scan, const char *word);
+
+/* Only to see what it asks for: the compiler reads the file again. */
+static void scan_response_file(struct scan *scan, FILE *file)
+{
+	char word[4096];
+
+	scan->depth++;
+	while (fscanf(file, "%4095s", word) == 1) {
+		char *start = word + (word[0] == '"');
+
+		start[strcspn(start, "\"")] = '\0';
+		scan_word(scan, start);
+	}
+	scan->depth--;
+	fclose(file);
+}
+
+static void scan_option(struct cc_request *request, const char *word)
+{
+	request->stops_before_link |= is_among(word, stop_before_link);
+	request->is_static |= is_among(word, static_link);
+	request->no_default_libraries |= is_among(word, no_default_libraries);
+	request->relocatable |= !strcmp(word, "-r") || !strcmp(word, "-Wl,-r");
+	request->shared |= !strcmp(word, "-shared") || !strcmp(word, "--shared") ||
+			   !strcmp(word, "-Wl,-shared");
+	request->names_libc |= !strcmp(word, "-lc");
+	request->instruments |= !strcmp(word, "-finstrument-functions");
+	request->has_input |= !strncmp(word, "-l", 2) || !strcmp(word, "-");
+	if (!strcmp(word, "-nostdlib++"))
+		request->cxx = false;
+}
+
+static void scan_word(struct scan *scan, const char *word)
+{
+	bool is_value = scan->previous && is_among(scan->previous, takes_value);
+	FILE *file = word[0] == '@' && scan->depth < RESPONSE_DEPTH_MAX ? fopen(word + 1, "r") : NULL;
+
+	if (file) {
+		scan_response_file(scan, file);
+		return;
+	}
+	if (is_value ? !strcmp(scan->previous, "-x") : !strncmp(word, "-x", 2) && word[2]) {
+		free(scan->language);
+		scan->language = xcap_strdup(is_value ? word : word + 2);
+	} else if (!is_value && word[0] == '-') {
+		scan_option(scan->request, word);
+	} else if (!is_value && !is_header(word, scan->language)) {
+		scan->request->has_input = true;
+	}
+	free(scan->previous);
+	scan->previous = is_value ? NULL : xcap_strdup(word);
+}
+
+/* For `cc` and `c++`, which may be either. */
+static bool says_it_is_clang(char *compiler)
+{
+	char *argv[] = { compiler, "--version", NULL }, text[256] = "";
+	posix_spawn_file_actions_t actions;
+	int ends[2];
+	pid_t child;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return false;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+	if (posix_spawnp(&child, compiler, &actions, NULL, argv, environ))
+		child = 0;
+	posix_spawn_file_actions_destroy(&actions);
+	close(ends[1]);
+	if (child) {
+		waitpid(child, NULL, 0);
+		if (read(ends[0], text, sizeof(text) - 1) < 0)
+			text[0] = '\0';
+	}
+	close(ends[0]);
+	return strstr(text, "clang");
+}
+
+static void identify_compiler(struct cc_request *request, char *compiler)
+{
+	const char *name = basename(compiler);
+
+	request->cxx = strstr(name, "++");
+	request->clang = strstr(name, "clang") ||
+			 (!strstr(name, "gcc") && !strstr(name, "g++") && says_it_is_clang(compiler));
+}
+
+static int parse_own_option(struct cc_request *request, const char *word)
+{
+	if (!strcmp(word, "--xcap-probes=penter")) {
+		request->probes = CC_PROBES_PENTER;
+	} else if (!strcmp(word, "--xcap-probes=callcap")) {
+		request->probes = CC_PROBES_CALLCAP;
+	} else {
+		fprintf(stderr, "xcap-cc: unknown option '%s'; see xcap-cc --help\n", word);
+		return -EINVAL;
+	}
+	return 0;
+}
+
+static bool is_launcher(const char *word)
+{
+	return is_among(basename(word), (const char *const[]){ "ccache", "sccache", "distcc", NULL });
+}
+
+int cc_command_parse(struct cc_command *command, char **words)
+{
+	struct scan scan = { .request = &command->request };
+	bool has_compiler = false;
+	int err = 0;
+
+	for (; *words && !err; words++) {
+		if (!strncmp(*words, "--xcap-", strlen("--xcap-"))) {
+			err = parse_own_option(&command->request, *words);
+			continue;
+		}
+		*xcap_array_add(&command->words) = *words;
+		if (has_compiler) {
+			scan_word(&scan, *words);
+		} else if (!is_launcher(*words) && **words != '-') {
+			identify_compiler(&command->request, *words);
+			has_compiler = true;
+		}
+	}
+	free(scan.previous);
+	free(scan.language);
+	if (!err && (!has_compiler || command->words.at[0][0] == '-')) {
+		fputs("xcap-cc: name the compiler first, as in: xcap-cc gcc -O2 app.c -o app\n", stderr);
+		err = -EINVAL;
+	}
+	return err;
+}
+
+void cc_command_add(struct cc_command *command, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	*xcap_array_add(&command->words) = xcap_vformat(format, args);
+	va_end(args);
+}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: MIT
+/* xcap-cc: runs a compiler with probes added. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cc/command.h"
+
+#define EXIT_USAGE 2
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+static const char help[] =
+	"Usage: xcap-cc COMPILER ARGS...\n"
+	"\n"
+	"Runs gcc, g++, clang or clang++ with xcap's probes added, for compiling,\n"
+	"linking or both. These options go anywhere in ARGS:\n"
+	"\n"
+	"  --xcap-probes=penter   a call first and last in each function, after inlining\n"
+	"                         (gcc only, and its default)\n"
+	"  --xcap-probes=callcap  the hooks of -finstrument-functions (clang's default);\n"
+	"                         under gcc they also record inlined functions\n"
+	"\n"
+	"Examples:\n"
+	"  xcap-cc gcc -O2 app.c -o app\n"
+	"  make CC='xcap-cc gcc' CXX='xcap-cc g++'\n"
+	"  CC='xcap-cc gcc' CXX='xcap-cc g++' cmake -B build\n";
+
+/* The folder above the one that holds this program. */
+static char *find_prefix(void)
+{
+	char *path = realpath("/proc/self/exe", NULL);
+
+	for (int level = 0; path && level < 2; level++) {
+		char *slash = strrchr(path, '/');
+
+		if (slash)
+			*slash = '\0';
+	}
+	return path;
+}
+
+static bool links(const struct cc_request *request)
+{
+	return request->has_input && !request->stops_before_link && !request->relocatable &&
+	       (!request->no_default_libraries || request->names_libc || request->shared);
+}
+
+int main(int argc, char **argv)
+{
+	static struct cc_command command;
+
+	if (argc < 2 || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")) {
+		fputs(help, argc < 2 ? stderr : stdout);
+		return argc < 2 ? EXIT_USAGE : EXIT_SUCCESS;
+	}
+	if (cc_command_parse(&command, argv + 1))
+		return EXIT_USAGE;
+	if (command.request.clang && command.request.probes == CC_PROBES_PENTER) {
+		fputs("xcap-cc: clang can't call a probe at a function's return; use gcc, or leave out --xcap-probes=penter\n",
+		      stderr);
+		return EXIT_USAGE;
+	}
+	command.prefix = find_prefix();
+	if (!command.prefix) {
+		perror("xcap-cc: can't find its libraries without /proc/self/exe");
+		return EXIT_FAILURE;
+	}
+
+	/* A link has no use for some of the flags, and -Werror would make that fatal. */
+	if (command.request.clang)
+		cc_command_add(&command, "--start-no-unused-arguments");
+	cc_add_compile_flags(&command);
+	if (links(&command.request))
+		cc_add_link_flags(&command);
+	if (command.request.clang)
+		cc_command_add(&command, "--end-no-unused-arguments");
+
+	*xcap_array_add(&command.words) = NULL;
+	execvp(command.words.at[0], command.words.at);
+	fprintf(stderr, "xcap-cc: can't run %s: %s\n", command.words.at[0], strerror(errno));
+	return errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* The circular area that holds a capture's names. */
+#ifndef XCAP_CONTROL_NOTE_H
+#define XCAP_CONTROL_NOTE_H
+
+#include "control/buffer.h"
+
+/*
+ * Writes `note`, of `size` bytes, and `text` after it. Only an `urgent` one may
+ * use the area's last eighth. A note that does not fit is counted as lost.
+ */
+bool xcap_note_write(const struct xcap_buffer *buffer, struct xcap_note *note, size_t size,
+		     const char *text, bool urgent);
+void xcap_note_read(const struct xcap_buffer *buffer, u64 position, void *to, size_t size);
+
+static inline u64 *xcap_note_tag(const struct xcap_buffer *buffer, u64 position)
+{
+	return (u64 *)((char *)buffer->header + buffer->geometry.notes_offset +
+		       (position & (buffer->geometry.notes_size - XCAP_NOTE_ALIGN)));
+}
+
+static inline u64 xcap_note_stride(u64 size)
+{
+	return DIV_ROUND_UP(size, XCAP_NOTE_ALIGN) * XCAP_NOTE_ALIGN;
+}
+
+#endif

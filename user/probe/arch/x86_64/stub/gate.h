@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef XCAP_PROBE_GATE_H
+#define XCAP_PROBE_GATE_H
+
+#include "probe/arch/x86_64/asm.h"
+#include "probe/stub_abi.h"
+
+/* clang-format off */
+#ifdef __ASSEMBLER__
+
+/* Needs no register, TLS or relocation, and so is safe even in an ifunc resolver. */
+.macro IF_GATE_OPEN label
+	cmpl	$0, __xcap_gate(%rip)
+	jne	\label
+	cmpl	$0, __xcap_gate + XCAP_GATE_PAGE(%rip)
+	jne	\label
+.endm
+
+/* Weak, so that a program's own definition wins. */
+.macro HIDDEN name
+	.weak \name
+	.hidden \name
+.endm
+
+/* For --wrap: reports a call of `name`, then jumps to it with the stack as it was. */
+.macro REPORT_BEFORE name, kind, target=%rdi
+HIDDEN __wrap_\name
+FUNCTION __wrap_\name
+	endbr64
+	IF_GATE_OPEN 2f
+1:	jmp	__real_\name@PLT
+2:	mov	%rsp, %rdx
+	SAVE	%rdi
+	SAVE	%rsi
+	SAVE	%rsi
+	mov	\target, %rdi
+	mov	$\kind, %esi
+	call	*xcap_stub_transfer@GOTPCREL(%rip)
+	RESTORE	%rsi
+	RESTORE	%rsi
+	RESTORE	%rdi
+	jmp	1b
+END __wrap_\name
+.endm
+
+#endif
+/* clang-format on */
+
+#endif

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* The process's ELF objects, kept in a list that a signal handler can publish from. */
+#ifndef XCAP_PROBE_MODULES_H
+#define XCAP_PROBE_MODULES_H
+
+#include "probe/link.h"
+
+/* Asks the loader what is loaded now. Not for signal handlers. */
+void xcap_modules_update(const char *argv0);
+/* Writes a note for each module, for a process that is joining a capture. */
+void xcap_modules_publish(struct xcap_link *link);
+/* Goes up before a new module is published. */
+u32 xcap_modules_version(void);
+
+#endif

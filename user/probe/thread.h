@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* The probes' slow path: all that a thread does when its window won't take a record. */
+#ifndef XCAP_PROBE_THREAD_H
+#define XCAP_PROBE_THREAD_H
+
+#include "probe/writer.h"
+
+/* Small, since dlopen() has little initial-exec TLS to give. */
+struct xcap_thread {
+	struct xcap_window *window; /* first, for probes.S; NULL sends it to the slow path */
+	struct xcap_writer *writer;
+	u64 capture_id; /* the capture that last heard of this thread */
+	u64 fork_token;
+	u32 tid;
+	u8 exit_rounds;
+	bool vforking;
+	bool busy;
+};
+
+extern __thread struct xcap_thread xcap_thread __attribute__((tls_model("initial-exec")));
+
+void xcap_thread_init(void);
+/* Returns false if no capture took the entry. Safe in signal handlers. */
+bool xcap_thread_emit(const struct xcap_entry *entry);
+/* For probes.S. */
+void xcap_thread_emit_call(u64 word, u64 sp);
+
+void xcap_thread_before_vfork(u64 sp);
+void xcap_thread_signal_stack_changed(u64 sp);
+void xcap_thread_process_ends(void);
+
+#define xcap_stack_pointer() ((u64)(uintptr_t)__builtin_frame_address(0))
+
+#endif

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "trace/block_layout.h"
+
+#define PIECE_SIZE 65536
+/* A file of false block headers must not be read once for each of them. */
+#define WASTE_FACTOR 8
+#define WASTE_ALLOWANCE (64 << 20)
+
+static bool read_at(const struct xcap_block_reader *reader, void *to, size_t size, u64 offset)
+{
+	return pread(reader->fd, to, size, (off_t)offset) == (ssize_t)size;
+}
+
+static int check_header(const struct file_header *header, size_t size, enum xcap_file_kind kind,
+			const char *name, struct xcap_error *error)
+{
+	if (!size)
+		return xcap_fail(error, -ENODATA, "%s is empty; did the command that wrote it fail?",
+				 name);
+	if (memcmp(header->magic, FILE_MAGIC, min(size, strlen("XCAP"))) != 0)
+		return xcap_fail(error, -EINVAL, "%s is not an xcap trace", name);
+	if (size < sizeof(*header))
+		return xcap_fail(error, -EINVAL, "%s is cut short inside its header", name);
+	if (memcmp(header->magic, FILE_MAGIC, sizeof(header->magic)) != 0)
+		return xcap_fail(error, -EINVAL,
+				 "%s is damaged in its header; was it copied as text?", name);
+	if (header->version > XCAP_FORMAT_VERSION)
+		return xcap_fail(error, -EPROTO,
+				 "%s is of format version %u, newer than this xcapctl's %u; upgrade xcap",
+				 name, header->version, XCAP_FORMAT_VERSION);
+	if (!header->version || header->kind != kind)
+		return xcap_fail(error, -EINVAL,
+				 "%s is another kind of xcap file, or is damaged in its header", name);
+	return 0;
+}
+
+static int open_temporary(void)
+{
+	char *path = xcap_format("%s/xcap-XXXXXX", secure_getenv("TMPDIR") ?: "/tmp");
+	int fd = mkostemp(path, O_CLOEXEC);
+
+	if (fd >= 0)
+		unlink(path);
+	free(path);
+	return fd;
+}
+
+/* Stops after the header if that is wrong, as the rest may have no end. */
+static int spool(struct xcap_block_reader *reader)
+{
+	int copy = open_temporary(), err = copy < 0 ? -errno : 0;
+	char piece[PIECE_SIZE];
+
+	for (reader->size = 0; !err;) {
+		ssize_t size = read(reader->fd, piece, sizeof(piece));
+
+		if (size <= 0) {
+			err = size ? -errno : 0;
+			break;
+		}
+		errno = ENOSPC;
+		if (write(copy, piece, size) != size)
+			err = -errno;
+		reader->size += size;
+		if (reader->size == (u64)size && piece[0] != FILE_MAGIC[0])
+			break;
+	}
+	close(reader->fd);
+	reader->fd = copy;
+	return err;
+}
+
+static int open_seekable(struct xcap_block_reader *reader, const char *path, const char *name,
+			 struct xcap_error *error)
+{
+	struct stat st;
+	int err;
+
+	reader->fd = strcmp(path, "-") != 0 ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
+	if (reader->fd < 0 && errno == ENOENT)
+		return xcap_fail(error, -ENOENT,
+				 "%s does not exist; `xcapctl record` and `xcapctl dump` write traces",
+				 name);
+	if (reader->fd < 0 || fstat(reader->fd, &st))
+		return xcap_fail(error, -errno, "can't open %s: %m", name);
+	if (S_ISDIR(st.st_mode) || isatty(reader->fd))
+		return xcap_fail(error, -EINVAL, "%s is a %s, not a trace", name,
+				 S_ISDIR(st.st_mode) ? "directory" : "terminal");
+	reader->size = st.st_size;
+	err = S_ISREG(st.st_mode) ? 0 : spool(reader);
+	if (err)
+		xcap_error_set(error, "can't copy %s to a temporary file: %s", name, strerror(-err));
+	return err;
+}
+
+int xcap_block_reader_open(struct xcap_block_reader *reader, const char *path,
+			   enum xcap_file_kind kind, struct xcap_error *error)
+{
+	const char *name = strcmp(path, "-") != 0 ? path : "standard input";
+	struct file_header header = { 0 };
+	ssize_t size;
+	int err;
+
+	*reader = (struct xcap_block_reader){ .zstd = ZSTD_createDCtx() };
+	err = open_seekable(reader, path, name, error);
+	if (err)
+		return err;
+	size = pread(reader->fd, &header, sizeof(header), 0);
+	if (size < 0)
+		return xcap_fail(error, -errno, "can't read %s: %m", name);
+	return check_header(&header, size, kind, name, error);
+}
+
+bool xcap_block_check(struct xcap_block_reader *reader, u64 offset, struct xcap_block *block)
+{
+	struct block_header header;
+	u8 *stored;
+
+	if (offset > reader->size || !read_at(reader, &header, sizeof(header), offset) ||
+	    memcmp(header.magic, BLOCK_MAGIC, sizeof(header.magic)) != 0 ||
+	    header.size > XCAP_BLOCK_MAX || header.stored_size > header.size ||
+	    offset + sizeof(header) + header.stored_size > reader->size)
+		return false;
+
+	reader->stored.count = 0;
+	stored = xcap_put_space(&reader->stored, header.stored_size);
+	if (!read_at(reader, stored, header.stored_size, offset + sizeof(header)) ||
+	    block_crc(&header, stored) != header.crc) {
+		reader->wasted += header.stored_size;
+		return false;
+	}
+	*block = (struct xcap_block){
+		.offset = offset,
+		.next = offset + sizeof(header) + header.stored_size,
+		.type = header.type,
+		.size = header.size,
+		.compressed = header.flags & BLOCK_ZSTD,
+	};
+	return true;
+}
+
+bool xcap_block_find(struct xcap_block_reader *reader, u64 offset, struct xcap_block *block)
+{
+	char piece[PIECE_SIZE];
+
+	if (xcap_block_check(reader, offset, block))
+		return true;
+	for (offset++; offset < reader->size; offset += sizeof(piece)) {
+		ssize_t size = pread(reader->fd, piece, sizeof(piece), (off_t)offset);
+
+		for (ssize_t i = 0; i < size; i++) {
+			if (piece[i] != BLOCK_MAGIC[0] || (i + 1 < size && piece[i + 1] != BLOCK_MAGIC[1]))
+				continue;
+			if (reader->wasted > reader->size * WASTE_FACTOR + WASTE_ALLOWANCE)
+				return false;
+			if (xcap_block_check(reader, offset + i, block))
+				return true;
+		}
+	}
+	return false;
+}
+
+struct xcap_input xcap_block_content(struct xcap_block_reader *reader,
+				     const struct xcap_block *block)
+{
+	const struct xcap_bytes *stored = &reader->stored;
+	u8 *content;
+
+	if (!block->compressed)
+		return xcap_input_of(stored);
+	if (!reader->zstd || ZSTD_getFrameContentSize(stored->at, stored->count) != block->size)
+		return (struct xcap_input){ .bad = true };
+	reader->content.count = 0;
+	content = xcap_put_space(&reader->content, block->size);
+	if (ZSTD_decompressDCtx(reader->zstd, content, block->size, stored->at, stored->count) !=
+	    block->size)
+		return (struct xcap_input){ .bad = true };
+	return xcap_input_of(&reader->content);
+}
+
+u64 xcap_block_index_offset(struct xcap_block_reader *reader)
+{
+	struct xcap_block block;
+	u64 offset = 0;
+
+	if (xcap_block_check(reader, reader->size - XCAP_BLOCK_HEADER_SIZE - sizeof(offset), &block) &&
+	    block.type == XCAP_BLOCK_END && reader->stored.count == sizeof(offset))
+		memcpy(&offset, reader->stored.at, sizeof(offset));
+	return offset;
+}
+
+void xcap_block_reader_close(struct xcap_block_reader *reader)
+{
+	if (reader->fd >= 0)
+		close(reader->fd);
+	ZSTD_freeDCtx(reader->zstd);
+	xcap_array_free(&reader->stored);
+	xcap_array_free(&reader->content);
+}

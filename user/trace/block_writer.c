@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "trace/block_layout.h"
+
+/* The collector has to keep up with the probes. */
+#define ZSTD_LEVEL (-1)
+#define COMPRESS_FROM 64
+
+static void write_all(struct xcap_block_writer *writer, const void *data, size_t size)
+{
+	while (size && !writer->err) {
+		ssize_t written = write(writer->fd, data, size);
+
+		if (written < 0) {
+			writer->err = errno == EINTR ? 0 : -errno;
+			continue;
+		}
+		data = (const char *)data + written;
+		size -= written;
+		writer->offset += written;
+	}
+}
+
+void xcap_block_writer_init(struct xcap_block_writer *writer, int fd, enum xcap_file_kind kind)
+{
+	struct file_header header = { .version = XCAP_FORMAT_VERSION, .kind = kind };
+
+	memcpy(header.magic, FILE_MAGIC, sizeof(header.magic));
+	*writer = (struct xcap_block_writer){ .fd = fd, .zstd = ZSTD_createCCtx() };
+	write_all(writer, &header, sizeof(header));
+}
+
+void xcap_block_write(struct xcap_block_writer *writer, enum xcap_block_type type,
+		      const struct xcap_bytes *content)
+{
+	struct block_header header = { .type = type, .size = content->count };
+	size_t room = ZSTD_compressBound(content->count), size = SIZE_MAX;
+	u8 *stored;
+
+	if (content->count > XCAP_BLOCK_MAX && !writer->err)
+		writer->err = -EOVERFLOW;
+	if (writer->err)
+		return;
+	writer->stored.count = 0;
+	stored = xcap_put_space(&writer->stored, sizeof(header) + room) + sizeof(header);
+	if (writer->zstd && content->count >= COMPRESS_FROM)
+		size = ZSTD_compressCCtx(writer->zstd, stored, room, content->at, content->count,
+					 ZSTD_LEVEL);
+	if (size < content->count) {
+		header.flags = BLOCK_ZSTD;
+	} else {
+		size = content->count;
+		memcpy(stored, content->at ?: stored, size);
+	}
+
+	memcpy(header.magic, BLOCK_MAGIC, sizeof(header.magic));
+	header.stored_size = size;
+	header.crc = block_crc(&header, stored);
+	memcpy(writer->stored.at, &header, sizeof(header));
+	write_all(writer, writer->stored.at, sizeof(header) + size);
+}
+
+void xcap_block_write_end(struct xcap_block_writer *writer, u64 index_offset)
+{
+	xcap_block_write(writer, XCAP_BLOCK_END,
+			 &(struct xcap_bytes){ (u8 *)&index_offset, sizeof(index_offset) });
+}
+
+void xcap_block_writer_free(struct xcap_block_writer *writer)
+{
+	ZSTD_freeCCtx(writer->zstd);
+	writer->zstd = NULL;
+	xcap_array_free(&writer->stored);
+}

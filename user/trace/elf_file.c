@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: MIT
+#include <dirent.h>
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "trace/elf_file.h"
+
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+#define SEARCH_DEPTH 4
+
+void xcap_elf_close(struct xcap_elf_file *file)
+{
+	if (!file->elf)
+		return;
+	elf_end(file->elf);
+	close(file->fd);
+	file->elf = NULL;
+}
+
+/* Read, not mapped: another process could cut a mapped file short under us. */
+static bool begin(struct xcap_elf_file *file)
+{
+	elf_version(EV_CURRENT);
+	file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+	if (!file->elf)
+		close(file->fd);
+	else if (elf_kind(file->elf) != ELF_K_ELF)
+		xcap_elf_close(file);
+	return file->elf;
+}
+
+/* The path is a program's word, and merely opening a device or a pipe can do harm. */
+static bool open_regular(struct xcap_elf_file *file, const char *path)
+{
+	struct stat st;
+
+	file->elf = NULL;
+	if (stat(path, &st) || !S_ISREG(st.st_mode))
+		return false;
+	file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (file->fd < 0)
+		return false;
+	if (fstat(file->fd, &st) || !S_ISREG(st.st_mode)) {
+		close(file->fd);
+		return false;
+	}
+	return begin(file);
+}
+
+static bool is_module(const struct xcap_elf_file *file, const struct xcap_module *module,
+		      const struct xcap_file_stamp *stamp)
+{
+	const void *build_id = NULL;
+	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &build_id);
+	struct stat st;
+
+	if (module->build_id_size)
+		return min(size, (ssize_t)XCAP_BUILD_ID_MAX) == module->build_id_size &&
+		       !memcmp(build_id, module->build_id, module->build_id_size);
+	return stamp && !fstat(file->fd, &st) && st.st_ino == stamp->inode &&
+	       st.st_mtim.tv_sec * NSEC_PER_SEC + st.st_mtim.tv_nsec == stamp->mtime_ns;
+}
+
+bool xcap_elf_open(struct xcap_elf_file *file, const char *path, const struct xcap_module *module,
+		   const struct xcap_file_stamp *stamp)
+{
+	if (open_regular(file, path) && !is_module(file, module, stamp))
+		xcap_elf_close(file);
+	return file->elf;
+}
+
+bool xcap_elf_recheck(struct xcap_elf_file *file, const struct xcap_module *module,
+		      const struct xcap_file_stamp *stamp)
+{
+	if (!file->elf)
+		return false;
+	elf_end(file->elf);
+	if (begin(file) && !is_module(file, module, stamp))
+		xcap_elf_close(file);
+	return file->elf;
+}
+
+Elf_Scn *xcap_elf_section(const struct xcap_elf_file *file, const char *name)
+{
+	Elf_Scn *section = NULL;
+	size_t strings;
+
+	if (!file->elf || elf_getshdrstrndx(file->elf, &strings))
+		return NULL;
+	while ((section = elf_nextscn(file->elf, section))) {
+		GElf_Shdr header;
+
+		if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+		    !strcmp(elf_strptr(file->elf, strings, header.sh_name) ?: "", name))
+			break;
+	}
+	return section;
+}
+
+void xcap_elf_read(const struct xcap_elf_file *file, u64 address, void *to, size_t size)
+{
+	GElf_Phdr segment;
+
+	memset(to, 0, size);
+	for (int i = 0; file->elf && gelf_getphdr(file->elf, i, &segment); i++) {
+		u64 offset = address - segment.p_vaddr;
+
+		if (segment.p_type == PT_LOAD && offset < segment.p_filesz &&
+		    pread(file->fd, to, size, (off_t)(segment.p_offset + offset)) >= 0)
+			return;
+	}
+}
+
+struct search {
+	struct xcap_elf_file *found;
+	const struct xcap_module *module;
+	const char *section;
+	const char *link; /* the debuglink, or NULL */
+	GElf_Word link_crc;
+};
+
+static u32 file_crc(int fd)
+{
+	u8 piece[65536];
+	u32 crc = 0;
+	ssize_t size;
+
+	for (off_t at = 0; (size = pread(fd, piece, sizeof(piece), at)) > 0; at += size)
+		crc = crc32(crc, piece, size);
+	return crc;
+}
+
+/* Frees the path. */
+static bool try_path(const struct search *search, char *path)
+{
+	struct xcap_elf_file *file = search->found;
+	bool by_id = search->module->build_id_size;
+
+	if ((by_id || search->link) && open_regular(file, path) &&
+	    !((by_id ? is_module(file, search->module, NULL) :
+		       file_crc(file->fd) == search->link_crc) &&
+	      xcap_elf_section(file, search->section)))
+		xcap_elf_close(file);
+	free(path);
+	return file->elf;
+}
+
+static bool try_build_id(const struct search *search, const char *dir)
+{
+	char hex[2 * XCAP_BUILD_ID_MAX + 1] = "";
+
+	for (size_t i = 0; i < search->module->build_id_size; i++)
+		sprintf(hex + 2 * i, "%02x", search->module->build_id[i]);
+	return hex[0] && try_path(search, xcap_format("%s/.build-id/%.2s/%s.debug", dir, hex, hex + 2));
+}
+
+static bool try_link(const struct search *search, const char *root, const char *below)
+{
+	const char *path = search->module->path;
+
+	return search->link && try_path(search, xcap_format("%s%.*s%s%s", root,
+							     (int)(basename(path) - path), path,
+							     below, search->link));
+}
+
+/* A folder that the user names may have any layout. */
+static bool try_tree(const struct search *search, const char *path, int depth)
+{
+	DIR *dir = depth ? opendir(path) : NULL;
+	const struct dirent *entry;
+	bool found = false;
+
+	if (!dir)
+		return try_path(search, xcap_strdup(path));
+	while (!found && (entry = readdir(dir))) {
+		char *child;
+
+		if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
+			continue;
+		child = xcap_format("%s/%s", path, entry->d_name);
+		found = try_tree(search, child, depth - 1);
+		free(child);
+	}
+	closedir(dir);
+	return found;
+}
+
+bool xcap_elf_open_debug(struct xcap_elf_file *debug, const struct xcap_elf_file *binary,
+			 const struct xcap_module *module, const struct xcap_debug_dirs *dirs,
+			 const char *section)
+{
+	struct search search = { .found = debug, .module = module, .section = section };
+
+	debug->elf = NULL;
+	if (binary->elf)
+		search.link = dwelf_elf_gnu_debuglink(binary->elf, &search.link_crc);
+	if (try_link(&search, "", "") || try_link(&search, "", ".debug/") ||
+	    try_build_id(&search, SYSTEM_DEBUG_DIR) || try_link(&search, SYSTEM_DEBUG_DIR, ""))
+		return true;
+	xcap_array_for_each(dir, dirs) {
+		if (try_build_id(&search, *dir) || try_link(&search, *dir, "") ||
+		    try_tree(&search, *dir, SEARCH_DEPTH))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: MIT
+#include "trace/names.h"
+
+#define UNKNOWN "(unknown)"
+/* Well under the largest block, so that any number of names fit in several. */
+#define ENCODED_MAX (16 << 20)
+
+void xcap_names_init(struct xcap_names *names)
+{
+	memset(names, 0, sizeof(*names));
+	xcap_array_add(&names->modules);
+	xcap_array_add(&names->functions)->name = xcap_strdup(UNKNOWN);
+	xcap_array_add(&names->sites);
+	xcap_array_add(&names->handlers);
+}
+
+void xcap_names_free(struct xcap_names *names)
+{
+	xcap_array_for_each(module, &names->modules)
+		free(module->path);
+	xcap_array_for_each(function, &names->functions) {
+		free(function->name);
+		free(function->file);
+	}
+	xcap_array_for_each(handler, &names->handlers)
+		free(*handler);
+	xcap_array_free(&names->modules);
+	xcap_array_free(&names->functions);
+	xcap_array_free(&names->sites);
+	xcap_array_free(&names->handlers);
+}
+
+const char *xcap_module_name(const struct xcap_names *names, u32 module)
+{
+	const char *path = names->modules.at[module].path;
+
+	return path ? basename(path) : NULL;
+}
+
+u32 xcap_names_add_module(struct xcap_names *names, const char *path, const u8 *build_id, u32 size)
+{
+	struct xcap_module *module;
+
+	if (names->modules.count >= XCAP_TABLE_MAX)
+		return 0;
+	module = xcap_array_add(&names->modules);
+	module->path = xcap_strndup(path, XCAP_PATH_MAX);
+	module->build_id_size = min(size, (u32)XCAP_BUILD_ID_MAX);
+	if (build_id)
+		memcpy(module->build_id, build_id, module->build_id_size);
+	return names->modules.count - 1;
+}
+
+u32 xcap_names_add_function(struct xcap_names *names, u32 module, u64 address, const char *name,
+			    const char *file)
+{
+	const char *module_name = xcap_module_name(names, module);
+	struct xcap_function *function;
+
+	if (names->functions.count >= XCAP_TABLE_MAX)
+		return 0;
+	function = xcap_array_add(&names->functions);
+	function->module = module;
+	function->address = address;
+	function->named = name && *name;
+	if (function->named)
+		function->name = xcap_strndup(name, XCAP_SYMBOL_MAX);
+	else
+		function->name = xcap_format("%s+%#llx", module_name ?: UNKNOWN, address);
+	function->file = file && *file ? xcap_strndup(file, XCAP_PATH_MAX) : NULL;
+	return names->functions.count - 1;
+}
+
+u32 xcap_names_add_site(struct xcap_names *names, const struct xcap_site *site)
+{
+	if (names->sites.count >= XCAP_TABLE_MAX)
+		return 0;
+	*xcap_array_add(&names->sites) = *site;
+	return names->sites.count - 1;
+}
+
+u32 xcap_names_add_handler(struct xcap_names *names, const char *name)
+{
+	if (names->handlers.count >= XCAP_TABLE_MAX)
+		return 0;
+	*xcap_array_add(&names->handlers) = xcap_strndup(name, XCAP_SYMBOL_MAX);
+	return names->handlers.count - 1;
+}
+
+/* Each entry is encoded as its table, its number and its fields. */
+enum table { MODULES, FUNCTIONS, SITES, HANDLERS, TABLES };
+
+static bool begin_entry(struct xcap_bytes *out, enum table table, size_t *next, size_t count)
+{
+	*next = *next ?: 1;
+	if (*next >= count || out->count > ENCODED_MAX)
+		return false;
+	xcap_put_varint(out, table);
+	xcap_put_varint(out, *next);
+	return true;
+}
+
+bool xcap_names_encode(const struct xcap_names *names, struct xcap_names_mark *mark,
+		       struct xcap_bytes *out)
+{
+	out->count = 0;
+	while (begin_entry(out, MODULES, &mark->modules, names->modules.count)) {
+		const struct xcap_module *module = &names->modules.at[mark->modules++];
+
+		xcap_put_string(out, module->path);
+		xcap_put_blob(out, module->build_id, module->build_id_size);
+	}
+	while (begin_entry(out, FUNCTIONS, &mark->functions, names->functions.count)) {
+		const struct xcap_function *function = &names->functions.at[mark->functions++];
+
+		xcap_put_varint(out, function->module);
+		xcap_put_varint(out, function->address);
+		xcap_put_string(out, function->named ? function->name : NULL);
+		xcap_put_string(out, function->file);
+	}
+	while (begin_entry(out, SITES, &mark->sites, names->sites.count)) {
+		const struct xcap_site *site = &names->sites.at[mark->sites++];
+
+		xcap_put_varint(out, site->function);
+		xcap_put_varint(out, site->address);
+		xcap_put_varint(out, site->tail_target);
+		xcap_put_varint(out, site->probe);
+		xcap_put_varint(out, site->flags);
+		xcap_put_varint(out, site->depth);
+	}
+	while (begin_entry(out, HANDLERS, &mark->handlers, names->handlers.count))
+		xcap_put_string(out, names->handlers.at[mark->handlers++]);
+	return out->count;
+}
+
+static u32 get_reference(struct xcap_input *input, size_t count)
+{
+	u64 number = xcap_get_varint(input);
+
+	return number < count ? number : 0;
+}
+
+static void decode_module(struct xcap_names *names, struct xcap_input *input, u32 number)
+{
+	char *path = xcap_get_string(input, XCAP_PATH_MAX);
+	size_t size;
+	const u8 *build_id = xcap_get_blob(input, &size, XCAP_BUILD_ID_MAX);
+
+	xcap_array_extend(&names->modules, number);
+	if (names->modules.count == number)
+		xcap_names_add_module(names, path, build_id, size);
+	free(path);
+}
+
+static void decode_function(struct xcap_names *names, struct xcap_input *input, u32 number)
+{
+	u32 module = get_reference(input, names->modules.count);
+	u64 address = xcap_get_varint(input);
+	char *name = xcap_get_string(input, XCAP_SYMBOL_MAX);
+	char *file = xcap_get_string(input, XCAP_PATH_MAX);
+
+	while (names->functions.count < number)
+		xcap_array_add(&names->functions)->name = xcap_strdup(UNKNOWN);
+	if (names->functions.count == number)
+		xcap_names_add_function(names, module, address, name, file);
+	free(name);
+	free(file);
+}
+
+static void decode_site(struct xcap_names *names, struct xcap_input *input, u32 number)
+{
+	struct xcap_site site;
+
+	site.function = get_reference(input, names->functions.count);
+	site.address = xcap_get_varint(input);
+	site.tail_target = xcap_get_varint(input);
+	site.probe = xcap_get_below(input, XCAP_PROBE_KINDS);
+	site.flags = xcap_get_varint(input);
+	site.depth = xcap_get_varint(input);
+	xcap_array_extend(&names->sites, number);
+	if (names->sites.count == number)
+		xcap_names_add_site(names, &site);
+}
+
+static void decode_handler(struct xcap_names *names, struct xcap_input *input, u32 number)
+{
+	char *name = xcap_get_string(input, XCAP_SYMBOL_MAX);
+
+	xcap_array_extend(&names->handlers, number);
+	if (names->handlers.count == number)
+		xcap_names_add_handler(names, name);
+	free(name);
+}
+
+/* Entries that a damaged block held are skipped over, and stay unknown. */
+void xcap_names_decode(struct xcap_names *names, struct xcap_input *input)
+{
+	static void (*const decoders[TABLES])(struct xcap_names *, struct xcap_input *, u32) = {
+		decode_module,
+		decode_function,
+		decode_site,
+		decode_handler,
+	};
+
+	while (input->at < input->end) {
+		u32 table = xcap_get_below(input, TABLES);
+		u32 number = xcap_get_below(input, XCAP_TABLE_MAX);
+
+		if (!input->bad)
+			decoders[table](names, input, number);
+	}
+}
+
+bool xcap_name_matches(const char *name, const char *wanted)
+{
+	size_t length = strlen(wanted);
+	int nesting = 0;
+
+	if (!strcmp(name, wanted))
+		return true;
+	for (const char *at = name; length && *at; at++) {
+		bool starts_word = at == name || at[-1] == ':' || at[-1] == ' ';
+
+		if (!nesting && starts_word && !strncmp(at, wanted, length) && at[length] &&
+		    strchr("(<[", at[length]) && !strstr(at, ")::") &&
+		    (at[length] == '(' || !strstr(at, ">::")))
+			return true;
+		nesting += (*at == '<' || *at == '(') - (nesting && (*at == '>' || *at == ')'));
+	}
+	return false;
+}

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: MIT
+#include "trace/slice.h"
+
+void xcap_slice_clear(struct xcap_slice *slice)
+{
+	memset(slice, 0, offsetof(struct xcap_slice, steps));
+	slice->steps.count = 0;
+	slice->runs.count = 0;
+	slice->codes.count = 0;
+	slice->delays.count = 0;
+	slice->system.count = 0;
+	slice->text.count = 0;
+}
+
+void xcap_slice_copy(struct xcap_slice *to, const struct xcap_slice *from)
+{
+	memcpy(to, from, offsetof(struct xcap_slice, steps));
+	xcap_array_copy(&to->steps, &from->steps);
+	xcap_array_copy(&to->runs, &from->runs);
+	xcap_array_copy(&to->codes, &from->codes);
+	xcap_array_copy(&to->delays, &from->delays);
+	xcap_array_copy(&to->system, &from->system);
+	xcap_array_copy(&to->text, &from->text);
+}
+
+void xcap_slice_free(struct xcap_slice *slice)
+{
+	xcap_array_free(&slice->steps);
+	xcap_array_free(&slice->runs);
+	xcap_array_free(&slice->codes);
+	xcap_array_free(&slice->delays);
+	xcap_array_free(&slice->system);
+	xcap_array_free(&slice->text);
+}
+
+void xcap_slice_add_system(struct xcap_slice *slice, const struct xcap_system_event *event,
+			   const char *text)
+{
+	static const u8 tally_of[XCAP_SYSTEM_KINDS] = {
+		[XCAP_SYSTEM_SWITCH] = XCAP_TALLY_SWITCH,
+		[XCAP_SYSTEM_WAKEUP] = XCAP_TALLY_WAKEUP,
+		[XCAP_SYSTEM_MIGRATE] = XCAP_TALLY_MIGRATE,
+		[XCAP_SYSTEM_SOFTIRQ_BEGIN] = XCAP_TALLY_SOFTIRQ,
+		[XCAP_SYSTEM_SOFTIRQ_END] = XCAP_TALLY_SOFTIRQ,
+		[XCAP_SYSTEM_TASKLET_BEGIN] = XCAP_TALLY_TASKLET,
+		[XCAP_SYSTEM_TASKLET_END] = XCAP_TALLY_TASKLET,
+		[XCAP_SYSTEM_IRQ_BEGIN] = XCAP_TALLY_IRQ,
+		[XCAP_SYSTEM_IRQ_END] = XCAP_TALLY_IRQ,
+		[XCAP_SYSTEM_NAME] = XCAP_TALLIES,
+		[XCAP_SYSTEM_GAP] = XCAP_TALLIES,
+		[XCAP_SYSTEM_COMMENT] = XCAP_TALLY_COMMENT,
+		[XCAP_SYSTEM_TRIGGER] = XCAP_TALLY_TRIGGER,
+	};
+	struct xcap_system_event *added = xcap_array_add(&slice->system);
+
+	*added = *event;
+	added->text = slice->text.count;
+	if (xcap_system_has_text(event->kind)) {
+		xcap_put_raw(&slice->text, text, text ? strnlen(text, XCAP_COMMENT_MAX) : 0);
+		xcap_put_raw(&slice->text, "", 1);
+	}
+	if (tally_of[event->kind] < XCAP_TALLIES)
+		slice->tallies[tally_of[event->kind]]++;
+}
+
+static void merge(struct xcap_system_event *to, const struct xcap_system_event *from, size_t middle,
+		  size_t count)
+{
+	for (size_t left = 0, right = middle; left < middle || right < count;) {
+		if (right == count || (left < middle && from[left].time <= from[right].time))
+			*to++ = from[left++];
+		else
+			*to++ = from[right++];
+	}
+}
+
+static size_t ordered_prefix(const struct xcap_system_event *events, size_t count)
+{
+	size_t length = !!count;
+
+	while (length < count && events[length - 1].time <= events[length].time)
+		length++;
+	return length;
+}
+
+/* Each CPU's events are in order already, and must stay so where their times are equal. */
+void xcap_slice_sort_system(struct xcap_slice *slice)
+{
+	struct xcap_system_event *events = slice->system.at, *spare = NULL;
+	size_t count = slice->system.count;
+
+	while (ordered_prefix(events, count) < count) {
+		spare = spare ?: xcap_zalloc(count, sizeof(*spare));
+		for (size_t done = 0, length; done < count; done += length) {
+			size_t middle = ordered_prefix(events + done, count - done);
+
+			length = middle + ordered_prefix(events + done + middle, count - done - middle);
+			merge(spare + done, events + done, middle, length);
+		}
+		memcpy(events, spare, count * sizeof(*spare));
+	}
+	free(spare);
+}
+
+u64 xcap_tallies_sum(const u64 *tallies)
+{
+	u64 sum = 0;
+
+	for (int i = 0; i < XCAP_TALLIES; i++)
+		sum += tallies[i];
+	return sum;
+}

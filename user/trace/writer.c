@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+#include "trace/writer.h"
+
+static void write_indexed(struct xcap_trace_writer *writer, enum xcap_block_type type, u64 time,
+			  const struct xcap_bytes *content)
+{
+	xcap_put_varint(&writer->index, type);
+	xcap_put_varint(&writer->index, writer->blocks.offset);
+	xcap_put_varint(&writer->index, time);
+	xcap_block_write(&writer->blocks, type, content);
+}
+
+static void write_new_names(struct xcap_trace_writer *writer)
+{
+	while (xcap_names_encode(writer->names, &writer->names_written, &writer->content))
+		write_indexed(writer, XCAP_BLOCK_NAMES, 0, &writer->content);
+}
+
+void xcap_trace_writer_init(struct xcap_trace_writer *writer, int fd,
+			    const struct xcap_setup *setup, const struct xcap_names *names)
+{
+	*writer = (struct xcap_trace_writer){ .names = names };
+	xcap_block_writer_init(&writer->blocks, fd, XCAP_FILE_TRACE);
+	xcap_setup_encode(setup, &writer->content);
+	write_indexed(writer, XCAP_BLOCK_SETUP, 0, &writer->content);
+}
+
+void xcap_trace_write_slice(struct xcap_trace_writer *writer, const struct xcap_slice *slice)
+{
+	write_new_names(writer);
+	xcap_slice_encode(slice, &writer->content);
+	xcap_block_write(&writer->blocks, XCAP_BLOCK_SLICE, &writer->content);
+}
+
+void xcap_trace_write_checkpoint(struct xcap_trace_writer *writer, u64 time,
+				 const struct xcap_bytes *state)
+{
+	write_new_names(writer);
+	write_indexed(writer, XCAP_BLOCK_CHECKPOINT, time, state);
+}
+
+int xcap_trace_writer_finish(struct xcap_trace_writer *writer, const struct xcap_summary *summary)
+{
+	u64 index_offset;
+
+	write_new_names(writer);
+	xcap_summary_encode(summary, &writer->content);
+	write_indexed(writer, XCAP_BLOCK_SUMMARY, 0, &writer->content);
+	index_offset = writer->blocks.offset;
+	xcap_block_write(&writer->blocks, XCAP_BLOCK_INDEX, &writer->index);
+	xcap_block_write_end(&writer->blocks, index_offset);
+
+	xcap_block_writer_free(&writer->blocks);
+	xcap_array_free(&writer->content);
+	xcap_array_free(&writer->index);
+	return writer->blocks.err;
+}

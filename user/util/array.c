@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: MIT
+#include "util/array.h"
+
+#define FIRST_CAPACITY 4
+
+void *xcap_array_grow(void *at, size_t *capacity, size_t wanted, size_t size)
+{
+	*capacity = max(max(wanted, *capacity * 2), (size_t)FIRST_CAPACITY);
+	return xcap_realloc(at, *capacity, size);
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/* A hash table from numbers to numbers or pointers. A zeroed one is empty. */
+#ifndef XCAP_UTIL_MAP_H
+#define XCAP_UTIL_MAP_H
+
+#include "util/base.h"
+
+struct xcap_map_entry {
+	u64 key;
+	u64 value; /* 0 in an empty entry */
+};
+
+struct xcap_map {
+	struct xcap_map_entry *entries;
+	size_t mask;
+	size_t count;
+};
+
+static inline u64 xcap_hash(u64 key)
+{
+	key *= 0x9e3779b97f4a7c15ULL;
+	return key ^ key >> 32;
+}
+
+u64 xcap_hash_bytes(const void *bytes, size_t size, u64 seed);
+
+/* Returns 0 for a key that is not there. */
+static inline u64 xcap_map_get(const struct xcap_map *map, u64 key)
+{
+	if (unlikely(!map->entries))
+		return 0;
+	for (size_t i = xcap_hash(key);; i++) {
+		const struct xcap_map_entry *entry = &map->entries[i & map->mask];
+
+		if (entry->key == key || !entry->value)
+			return entry->value;
+	}
+}
+
+/* A value of 0 removes the key. */
+void xcap_map_set(struct xcap_map *map, u64 key, u64 value);
+void xcap_map_free(struct xcap_map *map);
+
+static inline void *xcap_map_find(const struct xcap_map *map, u64 key)
+{
+	return (void *)(uintptr_t)xcap_map_get(map, key);
+}
+
+static inline void xcap_map_put(struct xcap_map *map, u64 key, const void *pointer)
+{
+	xcap_map_set(map, key, (uintptr_t)pointer);
+}
+
+/* Returns the pointer after the one at *position, which starts at 0, or NULL. */
+void *xcap_map_next(const struct xcap_map *map, size_t *position);
+
+/* The map must not change meanwhile. */
+#define xcap_map_for_each(pointer, map) \
+	for (size_t position_ = 0; ((pointer) = xcap_map_next(map, &position_));)
+
+/* For a map of pointers that malloc() gave. */
+void xcap_map_free_values(struct xcap_map *map);
+
+#endif
