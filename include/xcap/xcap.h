@@ -18,9 +18,9 @@ extern "C" {
 #define XCAP_API __attribute__((__visibility__("default")))
 
 #define XCAP_OPT_NO_SOFTIRQ (1U << 0) /* leave out softirqs, tasklets and interrupt handlers */
-#define XCAP_OPT_CACHED (1U << 1) /* a cached buffer, not a write-combined one */
-#define XCAP_OPT_RING (1U << 2) /* keep the newest events, not the oldest */
-#define XCAP_OPT_NO_MODULE (1U << 3) /* calls alone, even if the module is loaded */
+#define XCAP_OPT_CACHED (1U << 1)     /* a cached buffer, not a write-combined one */
+#define XCAP_OPT_RING (1U << 2)	      /* keep the newest events, not the oldest */
+#define XCAP_OPT_NO_MODULE (1U << 3)  /* calls alone, even if the module is loaded */
 
 /* Set `size` to sizeof(struct xcap_start_opts). A zero field means the default. */
 struct xcap_start_opts {
@@ -81,11 +81,11 @@ xcap_fastcap_end_(void **caller)
  *
  * The time that the arguments take counts as the callee's.
  */
-#define XCAP_FASTCAP(callee, ...)                                                   \
-	__extension__({                                                             \
+#define XCAP_FASTCAP(callee, ...)                                                       \
+	__extension__({                                                                 \
 		void *xcap_caller_ __attribute__((__cleanup__(xcap_fastcap_end_))) = 0; \
-		_CAP_Start_Profiling(xcap_caller_, (void *)(callee));               \
-		(callee)(__VA_ARGS__);                                              \
+		_CAP_Start_Profiling(xcap_caller_, (void *)(callee));                   \
+		(callee)(__VA_ARGS__);                                                  \
 	})
 
 #endif

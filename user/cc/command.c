@@ -13,15 +13,40 @@
 
 #define RESPONSE_DEPTH_MAX 8
 
-static const char *const stop_before_link[] = { "-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", NULL };
+static const char *const stop_before_link[] = {
+	"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", NULL
+};
 static const char *const static_link[] = { "-static", "--static", "-static-pie", NULL };
 static const char *const no_default_libraries[] = { "-nostdlib", "-nodefaultlibs", NULL };
 /* The word after one of these is no input file. */
-static const char *const takes_value[] = {
-	"-o", "-x", "-I", "-L", "-D", "-U", "-B", "-T", "-u", "-z", "-e", "-MF", "-MT", "-MQ",
-	"-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-isysroot", "-Xlinker",
-	"-Xassembler", "-Xpreprocessor", "-Xclang", "-mllvm", "-target", "--param", NULL
-};
+static const char *const takes_value[] = { "-o",
+					   "-x",
+					   "-I",
+					   "-L",
+					   "-D",
+					   "-U",
+					   "-B",
+					   "-T",
+					   "-u",
+					   "-z",
+					   "-e",
+					   "-MF",
+					   "-MT",
+					   "-MQ",
+					   "-include",
+					   "-imacros",
+					   "-isystem",
+					   "-iquote",
+					   "-idirafter",
+					   "-isysroot",
+					   "-Xlinker",
+					   "-Xassembler",
+					   "-Xpreprocessor",
+					   "-Xclang",
+					   "-mllvm",
+					   "-target",
+					   "--param",
+					   NULL };
 
 static bool is_among(const char *word, const char *const *list)
 {
@@ -85,7 +110,8 @@ static void scan_option(struct cc_request *request, const char *word)
 static void scan_word(struct scan *scan, const char *word)
 {
 	bool is_value = scan->previous && is_among(scan->previous, takes_value);
-	FILE *file = word[0] == '@' && scan->depth < RESPONSE_DEPTH_MAX ? fopen(word + 1, "r") : NULL;
+	FILE *file =
+		word[0] == '@' && scan->depth < RESPONSE_DEPTH_MAX ? fopen(word + 1, "r") : NULL;
 
 	if (file) {
 		scan_response_file(scan, file);
@@ -133,8 +159,8 @@ static void identify_compiler(struct cc_request *request, char *compiler)
 	const char *name = basename(compiler);
 
 	request->cxx = strstr(name, "++");
-	request->clang = strstr(name, "clang") ||
-			 (!strstr(name, "gcc") && !strstr(name, "g++") && says_it_is_clang(compiler));
+	request->clang = strstr(name, "clang") || (!strstr(name, "gcc") && !strstr(name, "g++") &&
+						   says_it_is_clang(compiler));
 }
 
 static int parse_own_option(struct cc_request *request, const char *word)
@@ -152,7 +178,8 @@ static int parse_own_option(struct cc_request *request, const char *word)
 
 static bool is_launcher(const char *word)
 {
-	return is_among(basename(word), (const char *const[]){ "ccache", "sccache", "distcc", NULL });
+	return is_among(basename(word),
+			(const char *const[]){ "ccache", "sccache", "distcc", NULL });
 }
 
 int cc_command_parse(struct cc_command *command, char **words)
@@ -177,7 +204,8 @@ int cc_command_parse(struct cc_command *command, char **words)
 	free(scan.previous);
 	free(scan.language);
 	if (!err && (!has_compiler || command->words.at[0][0] == '-')) {
-		fputs("xcap-cc: name the compiler first, as in: xcap-cc gcc -O2 app.c -o app\n", stderr);
+		fputs("xcap-cc: name the compiler first, as in: xcap-cc gcc -O2 app.c -o app\n",
+		      stderr);
 		err = -EINVAL;
 	}
 	return err;

@@ -10,8 +10,8 @@ static int map_areas(struct xcap_buffer *buffer, int fd, u64 ledger_offset, u64 
 {
 	const struct xcap_geometry *geometry = &buffer->geometry;
 
-	buffer->header =
-		xcap_sys_mmap(NULL, geometry->ledger_size, READ_WRITE, MAP_SHARED, fd, ledger_offset);
+	buffer->header = xcap_sys_mmap(NULL, geometry->ledger_size, READ_WRITE, MAP_SHARED, fd,
+				       ledger_offset);
 	buffer->payload = xcap_sys_mmap(NULL, geometry->payload_size, READ_WRITE, MAP_SHARED, fd,
 					payload_offset);
 	if (!buffer->header || !buffer->payload) {

@@ -82,8 +82,9 @@ int xcap_registry_open_control(int dir, u32 uid)
 		err = -EACCES;
 	/* Without its pages in place, touching the mapping of a full /dev/shm gives SIGBUS. */
 	if (!err && st.st_size < XCAP_REGISTRY_SIZE)
-		err = may_write_control() ? (int)xcap_sys(SYS_fallocate, fd, 0, 0, XCAP_REGISTRY_SIZE) :
-					 -EFBIG;
+		err = may_write_control() ?
+			      (int)xcap_sys(SYS_fallocate, fd, 0, 0, XCAP_REGISTRY_SIZE) :
+			      -EFBIG;
 	if (err) {
 		xcap_sys_close(fd);
 		return err;
@@ -163,8 +164,8 @@ static int map_locked(struct xcap_registry *registry)
 	} while (err == -EINTR);
 	if (err)
 		return (int)err;
-	registry->control = xcap_sys_mmap(NULL, XCAP_REGISTRY_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
-					  registry->control_fd, 0);
+	registry->control = xcap_sys_mmap(NULL, XCAP_REGISTRY_SIZE, PROT_READ | PROT_WRITE,
+					  MAP_SHARED, registry->control_fd, 0);
 	if (!registry->control)
 		return -ENOMEM;
 	if (!registry->control->layout)
@@ -174,7 +175,8 @@ static int map_locked(struct xcap_registry *registry)
 
 void xcap_registry_note_module(struct xcap_registry *registry, bool loaded)
 {
-	struct xcap_control *stand_in = (void *)((char *)registry->control + XCAP_REGISTRY_STAND_IN);
+	struct xcap_control *stand_in =
+		(void *)((char *)registry->control + XCAP_REGISTRY_STAND_IN);
 
 	WRITE_ONCE(stand_in->running, loaded);
 }

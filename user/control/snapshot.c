@@ -51,6 +51,33 @@ static void copy_chunks(const struct xcap_buffer *ring, char *copy)
 	}
 }
 
+static void copy_ring(const struct xcap_buffer *ring, struct xcap_header *header)
+{
+	struct xcap_clock_pair now = xcap_clock_sample(ring->clock);
+
+	/* The id goes last, so that a copy that was cut short belongs to no capture. */
+	xcap_copy(header, ring->header, ring->geometry.ledger_size);
+	header->id = 0;
+	header->stop = now;
+	copy_chunks(ring, (char *)header);
+	store_release(header->id, ring->id);
+}
+
+int xcap_snapshot_take(struct xcap_buffer *snapshot, const struct xcap_buffer *ring)
+{
+	u64 size = ring->geometry.ledger_size + ring->geometry.payload_size;
+
+	xcap_copy(snapshot, ring, sizeof(*snapshot));
+	snapshot->header = xcap_sys_mmap(NULL, size, PROT_READ | PROT_WRITE,
+					 MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	if (!snapshot->header)
+		return -ENOMEM;
+	snapshot->payload = (char *)snapshot->header + ring->geometry.ledger_size;
+	snapshot->flags |= XCAP_START_CACHED;
+	copy_ring(ring, snapshot->header);
+	return 0;
+}
+
 static int fill(int fd, const struct xcap_buffer *ring)
 {
 	u64 size = ring->geometry.ledger_size + ring->geometry.payload_size;
@@ -62,15 +89,11 @@ static int fill(int fd, const struct xcap_buffer *ring)
 	err = size > limit.rlim_cur ? -EFBIG : (int)xcap_sys(SYS_fallocate, fd, 0, 0, size);
 	if (err)
 		return err;
-	header = xcap_sys_mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
+	header =
+		xcap_sys_mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
 	if (!header)
 		return -ENOMEM;
-	xcap_copy(header, ring->header, ring->geometry.ledger_size);
-	header->id = 0;
-	header->stop = xcap_clock_sample(ring->clock);
-	copy_chunks(ring, (char *)header);
-	/* Last, so that a copy that was cut short belongs to no capture. */
-	store_release(header->id, ring->id);
+	copy_ring(ring, header);
 	xcap_sys(SYS_munmap, header, size);
 	return 0;
 }

@@ -12,6 +12,8 @@
 #define XCAP_SNAPSHOTS_MAX 4
 #define XCAP_SNAPSHOT_INTERVAL_NS NSEC_PER_SEC
 
+/* A private, stopped copy of a running ring. xcap_buffer_unmap() frees it. */
+int xcap_snapshot_take(struct xcap_buffer *snapshot, const struct xcap_buffer *ring);
 /* Succeeds, saving nothing, past either limit. */
 int xcap_snapshot_save(const struct xcap_buffer *ring, u32 uid);
 /* Maps snapshot `number`, from 1, of the capture `id`. -ENOENT if there is none. */

@@ -28,8 +28,8 @@ static void find_stack(struct xcap_author *author, u32 tid, u64 sp)
 	bool is_main = xcap_process.main_stack_top - sp < xcap_process.stack_limit ||
 		       tid == xcap_process.loaded_pid;
 
-	author->stack_top = is_main ? xcap_process.main_stack_top :
-				      (uintptr_t)__builtin_thread_pointer();
+	author->stack_top =
+		is_main ? xcap_process.main_stack_top : (uintptr_t)__builtin_thread_pointer();
 	author->stack_kib = xcap_process.stack_limit >> 10;
 }
 

@@ -82,6 +82,7 @@ static void introduce(struct xcap_link *link)
 	note.process = link->process;
 	note.pid = xcap_sys(SYS_getpid);
 	note.pid_namespace = xcap_procfs_pid_namespace(0);
+	note.image = xcap_process.main_stack_top;
 	note.uid = xcap_sys(SYS_geteuid);
 	note.gid = xcap_sys(SYS_getegid);
 	link->foreign = note.pid_namespace != link->buffer.header->pid_namespace;

@@ -93,9 +93,9 @@ static void set_program_path(char *path, const char *argv0, bool interpreted)
 {
 	/* Started as `ld.so PROGRAM`, /proc/self/exe is the loader. */
 	bool through_loader = interpreted && !getauxval(AT_BASE) && argv0;
-	long length = through_loader ? 0 :
-				       xcap_sys(SYS_readlink, "/proc/self/exe", path,
-						MODULE_PATH_MAX - 1);
+	long length = through_loader ?
+			      0 :
+			      xcap_sys(SYS_readlink, "/proc/self/exe", path, MODULE_PATH_MAX - 1);
 
 	if (length > 0)
 		path[length] = '\0';
@@ -144,13 +144,14 @@ static void publish(const struct module *module, struct xcap_link *link, u64 tim
 	struct xcap_note_module note;
 
 	xcap_copy(&note, &module->note, sizeof(note));
-	if (sequence % 2 || !READ_ONCE(module->loaded) || load_acquire(module->sequence) != sequence)
+	if (sequence % 2 || !READ_ONCE(module->loaded) ||
+	    load_acquire(module->sequence) != sequence)
 		return;
 	note.process = link->process;
 	note.time = time;
 	/* A path that is torn by a reuse fails the collector's check of the build id. */
-	if (xcap_note_write(&link->buffer, &note.note, sizeof(note), module->path, false) || !time ||
-	    __atomic_exchange_n(&link->disowned_names, true, __ATOMIC_RELAXED))
+	if (xcap_note_write(&link->buffer, &note.note, sizeof(note), module->path, false) ||
+	    !time || __atomic_exchange_n(&link->disowned_names, true, __ATOMIC_RELAXED))
 		return;
 
 	/* With no room left, at least keep new code from getting the old code's names. */

@@ -96,7 +96,8 @@ void xcap_process_map_gate(void *gate)
 
 	if (xcap_process.has_registry) {
 		/* Without the device, the second page is its stand-in. */
-		mapped = map_registry(gate, xcap_process.has_device ? XCAP_GATE_PAGE : XCAP_GATE_SIZE);
+		mapped = map_registry(gate,
+				      xcap_process.has_device ? XCAP_GATE_PAGE : XCAP_GATE_SIZE);
 	}
 	if (xcap_process.has_device)
 		mapped &= map_device((char *)gate + XCAP_GATE_PAGE);

@@ -15,7 +15,8 @@
 
 #define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
 /* The kernel kills a thread that has blocked the signal for its own fault or seccomp trap. */
-#define BLOCKED_SIGNALS (~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP)))
+#define BLOCKED_SIGNALS \
+	(~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP)))
 
 __thread struct xcap_thread xcap_thread __attribute__((tls_model("initial-exec")));
 
@@ -67,7 +68,8 @@ static struct xcap_writer *own_writer(void)
 
 static void put_marker(struct xcap_writer *writer, u32 kind, u64 data, u64 sp)
 {
-	xcap_writer_put(writer, &(struct xcap_entry){ .word = XCAP_RECORD_WORD(kind, data), .sp = sp });
+	xcap_writer_put(writer,
+			&(struct xcap_entry){ .word = XCAP_RECORD_WORD(kind, data), .sp = sp });
 }
 
 static noinline void change_author(struct xcap_writer *writer, u32 tid, u64 sp)
@@ -75,14 +77,17 @@ static noinline void change_author(struct xcap_writer *writer, u32 tid, u64 sp)
 	struct xcap_thread *self = &xcap_thread;
 	bool borrowed = tid != self->tid;
 	bool is_new = borrowed || self->capture_id != writer->link->buffer.id;
-	bool is_child = borrowed || (tid == xcap_process.unshared->pid && tid != xcap_process.loaded_pid);
+	bool is_child =
+		borrowed || (tid == xcap_process.unshared->pid && tid != xcap_process.loaded_pid);
 
 	xcap_author_describe(&writer->author, writer->link, tid, sp);
 	xcap_writer_read_name(writer);
 	writer->author_tid = tid;
 	if (is_new)
 		writer->author.flags |= XCAP_THREAD_NEW;
-	if (!borrowed)
+	if (borrowed)
+		writer->author.flags |= XCAP_THREAD_BORROWED;
+	else
 		self->capture_id = writer->link->buffer.id;
 	xcap_writer_announce(writer, sp);
 	if (is_new && is_child)
@@ -172,7 +177,8 @@ static void with_writer(void (*action)(struct xcap_writer *writer, u64 sp), u64 
 
 static void mark_fork(struct xcap_writer *writer, u64 sp)
 {
-	xcap_thread.fork_token = (u64)writer->link->process << 24 | (fetch_add(forks, 1) & 0xffffff);
+	xcap_thread.fork_token =
+		(u64)writer->link->process << 24 | (fetch_add(forks, 1) & 0xffffff);
 	put_marker(writer, XCAP_RECORD_FORK, xcap_thread.fork_token, sp);
 }
 

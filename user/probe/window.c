@@ -67,7 +67,8 @@ bool xcap_window_put(struct xcap_window *window, enum xcap_clock clock, u32 gene
 		xcap_record_store(slot++, now, now >> 32,
 				  XCAP_RECORD_WORD(XCAP_RECORD_BASE, entry->sp >> 32));
 		/* Only now may others rely on it, and only if no handler has written its own. */
-		swap_cursor_and_key(window, cursor + slots * SLOT, NO_KEY, cursor + slots * SLOT, key);
+		swap_cursor_and_key(window, cursor + slots * SLOT, NO_KEY, cursor + slots * SLOT,
+				    key);
 	}
 	xcap_record_store_text(slot, &(struct xcap_record){ now, entry->arg, entry->word },
 			       entry->text, entry->text_size);

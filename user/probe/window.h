@@ -38,10 +38,10 @@
 struct xcap_window {
 	u64 cursor; /* an address; 0 unless the chunk is open */
 	u64 key;
-	u64 limit; /* as `end`, but 0 where the assembly can't read the clock */
+	u64 limit;     /* as `end`, but 0 where the assembly can't read the clock */
 	u64 committed; /* the chunk's address plus the bytes written */
 	u64 end;
-	u64 quiet; /* slots written that are no events */
+	u64 quiet;	 /* slots written that are no events */
 	u64 held_cursor; /* where the cursor stood, while the chunk is held */
 	u32 generation;
 	u32 chunk;

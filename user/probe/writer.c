@@ -132,8 +132,8 @@ static bool put_in_window(struct xcap_writer *writer, const struct xcap_entry *e
 
 static void put_plain(struct xcap_writer *writer, u32 kind, u32 arg, u64 data, u64 sp)
 {
-	put_in_window(writer,
-		      &(struct xcap_entry){ .word = XCAP_RECORD_WORD(kind, data), .arg = arg, .sp = sp });
+	put_in_window(writer, &(struct xcap_entry){
+				      .word = XCAP_RECORD_WORD(kind, data), .arg = arg, .sp = sp });
 }
 
 static struct xcap_entry name_entry(u32 tid, u32 pid, const char *name, u64 sp)
@@ -155,7 +155,8 @@ void xcap_writer_announce(struct xcap_writer *writer, u64 sp)
 	struct xcap_author *author = &writer->author;
 	struct xcap_entry name = name_entry(author->tid, author->pid, author->name, sp);
 
-	if (!window->cursor || window->end - window->cursor < AUTHOR_SLOTS * sizeof(struct xcap_record)) {
+	if (!window->cursor ||
+	    window->end - window->cursor < AUTHOR_SLOTS * sizeof(struct xcap_record)) {
 		xcap_writer_flush(writer);
 		return;
 	}
@@ -211,7 +212,8 @@ static void count_loss(struct xcap_writer *writer, u64 word)
 
 bool xcap_writer_put(struct xcap_writer *writer, const struct xcap_entry *entry)
 {
-	if (put_in_window(writer, entry) || (refill(writer, entry->sp) && put_in_window(writer, entry)))
+	if (put_in_window(writer, entry) ||
+	    (refill(writer, entry->sp) && put_in_window(writer, entry)))
 		return true;
 	count_loss(writer, entry->word);
 	return false;

@@ -34,7 +34,7 @@ struct xcap_writer {
 	struct xcap_author author;
 	u64 lost; /* since the last chunk */
 	u64 named_at;
-	u32 owner; /* a thread's id, or 0 */
+	u32 owner;	/* a thread's id, or 0 */
 	u32 author_tid; /* in its own namespace; not the owner's during vfork() */
 	u32 current;
 	u32 generation;

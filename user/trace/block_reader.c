@@ -22,8 +22,8 @@ static int check_header(const struct file_header *header, size_t size, enum xcap
 			const char *name, struct xcap_error *error)
 {
 	if (!size)
-		return xcap_fail(error, -ENODATA, "%s is empty; did the command that wrote it fail?",
-				 name);
+		return xcap_fail(error, -ENODATA,
+				 "%s is empty; did the command that wrote it fail?", name);
 	if (memcmp(header->magic, FILE_MAGIC, min(size, strlen("XCAP"))) != 0)
 		return xcap_fail(error, -EINVAL, "%s is not an xcap trace", name);
 	if (size < sizeof(*header))
@@ -32,12 +32,14 @@ static int check_header(const struct file_header *header, size_t size, enum xcap
 		return xcap_fail(error, -EINVAL,
 				 "%s is damaged in its header; was it copied as text?", name);
 	if (header->version > XCAP_FORMAT_VERSION)
-		return xcap_fail(error, -EPROTO,
-				 "%s is of format version %u, newer than this xcapctl's %u; upgrade xcap",
-				 name, header->version, XCAP_FORMAT_VERSION);
+		return xcap_fail(
+			error, -EPROTO,
+			"%s is of format version %u, newer than this xcapctl's %u; upgrade xcap",
+			name, header->version, XCAP_FORMAT_VERSION);
 	if (!header->version || header->kind != kind)
 		return xcap_fail(error, -EINVAL,
-				 "%s is another kind of xcap file, or is damaged in its header", name);
+				 "%s is another kind of xcap file, or is damaged in its header",
+				 name);
 	return 0;
 }
 
@@ -85,9 +87,10 @@ static int open_seekable(struct xcap_block_reader *reader, const char *path, con
 
 	reader->fd = strcmp(path, "-") != 0 ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
 	if (reader->fd < 0 && errno == ENOENT)
-		return xcap_fail(error, -ENOENT,
-				 "%s does not exist; `xcapctl record` and `xcapctl dump` write traces",
-				 name);
+		return xcap_fail(
+			error, -ENOENT,
+			"%s does not exist; `xcapctl record` and `xcapctl dump` write traces",
+			name);
 	if (reader->fd < 0 || fstat(reader->fd, &st))
 		return xcap_fail(error, -errno, "can't open %s: %m", name);
 	if (S_ISDIR(st.st_mode) || isatty(reader->fd))
@@ -96,7 +99,8 @@ static int open_seekable(struct xcap_block_reader *reader, const char *path, con
 	reader->size = st.st_size;
 	err = S_ISREG(st.st_mode) ? 0 : spool(reader);
 	if (err)
-		xcap_error_set(error, "can't copy %s to a temporary file: %s", name, strerror(-err));
+		xcap_error_set(error, "can't copy %s to a temporary file: %s", name,
+			       strerror(-err));
 	return err;
 }
 
@@ -156,7 +160,8 @@ bool xcap_block_find(struct xcap_block_reader *reader, u64 offset, struct xcap_b
 		ssize_t size = pread(reader->fd, piece, sizeof(piece), (off_t)offset);
 
 		for (ssize_t i = 0; i < size; i++) {
-			if (piece[i] != BLOCK_MAGIC[0] || (i + 1 < size && piece[i + 1] != BLOCK_MAGIC[1]))
+			if (piece[i] != BLOCK_MAGIC[0] ||
+			    (i + 1 < size && piece[i + 1] != BLOCK_MAGIC[1]))
 				continue;
 			if (reader->wasted > reader->size * WASTE_FACTOR + WASTE_ALLOWANCE)
 				return false;
@@ -190,7 +195,8 @@ u64 xcap_block_index_offset(struct xcap_block_reader *reader)
 	struct xcap_block block;
 	u64 offset = 0;
 
-	if (xcap_block_check(reader, reader->size - XCAP_BLOCK_HEADER_SIZE - sizeof(offset), &block) &&
+	if (xcap_block_check(reader, reader->size - XCAP_BLOCK_HEADER_SIZE - sizeof(offset),
+			     &block) &&
 	    block.type == XCAP_BLOCK_END && reader->stored.count == sizeof(offset))
 		memcpy(&offset, reader->stored.at, sizeof(offset));
 	return offset;

@@ -155,16 +155,17 @@ static bool try_build_id(const struct search *search, const char *dir)
 
 	for (size_t i = 0; i < search->module->build_id_size; i++)
 		sprintf(hex + 2 * i, "%02x", search->module->build_id[i]);
-	return hex[0] && try_path(search, xcap_format("%s/.build-id/%.2s/%s.debug", dir, hex, hex + 2));
+	return hex[0] &&
+	       try_path(search, xcap_format("%s/.build-id/%.2s/%s.debug", dir, hex, hex + 2));
 }
 
 static bool try_link(const struct search *search, const char *root, const char *below)
 {
 	const char *path = search->module->path;
 
-	return search->link && try_path(search, xcap_format("%s%.*s%s%s", root,
-							     (int)(basename(path) - path), path,
-							     below, search->link));
+	return search->link &&
+	       try_path(search, xcap_format("%s%.*s%s%s", root, (int)(basename(path) - path), path,
+					    below, search->link));
 }
 
 /* A folder that the user names may have any layout. */

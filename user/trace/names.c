@@ -88,7 +88,13 @@ u32 xcap_names_add_handler(struct xcap_names *names, const char *name)
 }
 
 /* Each entry is encoded as its table, its number and its fields. */
-enum table { MODULES, FUNCTIONS, SITES, HANDLERS, TABLES };
+enum table {
+	MODULES,
+	FUNCTIONS,
+	SITES,
+	HANDLERS,
+	TABLES
+};
 
 static bool begin_entry(struct xcap_bytes *out, enum table table, size_t *next, size_t count)
 {

@@ -19,8 +19,8 @@ struct xcap_module {
 };
 
 struct xcap_function {
-	char *name; /* demangled, or module+0xoffset */
-	char *file; /* NULL unless the function is static */
+	char *name;  /* demangled, or module+0xoffset */
+	char *file;  /* NULL unless the function is static */
 	u64 address; /* in the module's file */
 	u32 module;
 	bool named;
@@ -33,14 +33,14 @@ enum xcap_probe_kind {
 	XCAP_PROBE_KINDS,
 };
 
-#define XCAP_SITE_PART (1U << 0) /* in the part of a function that gcc has split off */
-#define XCAP_SITE_CONTINUES (1U << 1) /* an exit that then jumps to that part */
+#define XCAP_SITE_PART (1U << 0)	 /* in the part of a function that gcc has split off */
+#define XCAP_SITE_CONTINUES (1U << 1)	 /* an exit that then jumps to that part */
 #define XCAP_SITE_STATIC_CHAIN (1U << 2) /* the entry of a nested function, below a pushed r10 */
-#define XCAP_SITE_INLINED (1U << 3) /* an entry outside the function's own code */
+#define XCAP_SITE_INLINED (1U << 3)	 /* an entry outside the function's own code */
 
 /* A place where a probe is called. */
 struct xcap_site {
-	u64 address; /* in the module's file */
+	u64 address;	 /* in the module's file */
 	u64 tail_target; /* where an exit then jumps, or 0 */
 	u32 function;
 	u8 probe;

@@ -34,7 +34,8 @@ static bool load_by_index(struct xcap_trace *trace, u64 index_offset)
 	struct xcap_block block;
 	u64 passed = 0;
 
-	if (!xcap_block_check(&trace->blocks, index_offset, &block) || block.type != XCAP_BLOCK_INDEX)
+	if (!xcap_block_check(&trace->blocks, index_offset, &block) ||
+	    block.type != XCAP_BLOCK_INDEX)
 		return false;
 	input = xcap_block_content(&trace->blocks, &block);
 	if (input.bad)
@@ -97,7 +98,8 @@ int xcap_trace_open(struct xcap_trace *trace, const char *path, struct xcap_erro
 	}
 	if (!trace->has_setup && trace->names.sites.count == 1 && !trace->has_summary)
 		return xcap_fail(error, -EINVAL,
-				 "%s is cut short or damaged, and has no whole block to read", path);
+				 "%s is cut short or damaged, and has no whole block to read",
+				 path);
 	if (!trace->has_setup)
 		memset(&trace->setup, 0, sizeof(trace->setup));
 	trace->damaged |= !trace->has_setup || (!trace->has_summary && !trace->cut_short);

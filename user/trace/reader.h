@@ -39,7 +39,7 @@ enum xcap_item {
 	XCAP_ITEM_END,
 	XCAP_ITEM_SLICE,
 	XCAP_ITEM_CHECKPOINT, /* only where reading begins, or goes on after damage */
-	XCAP_ITEM_DAMAGE, /* events are missing here */
+	XCAP_ITEM_DAMAGE,     /* events are missing here */
 };
 
 struct xcap_cursor {

@@ -94,7 +94,8 @@ void xcap_slice_sort_system(struct xcap_slice *slice)
 		for (size_t done = 0, length; done < count; done += length) {
 			size_t middle = ordered_prefix(events + done, count - done);
 
-			length = middle + ordered_prefix(events + done + middle, count - done - middle);
+			length = middle +
+				 ordered_prefix(events + done + middle, count - done - middle);
 			merge(spare + done, events + done, middle, length);
 		}
 		memcpy(events, spare, count * sizeof(*spare));

@@ -30,7 +30,7 @@ enum xcap_step_kind {
 	XCAP_STEP_STACK,
 	XCAP_STEP_SIGNAL_STACK,
 	XCAP_STEP_GAP,
-	XCAP_STEP_END, /* the thread has exited, or called exec */
+	XCAP_STEP_END,	  /* the thread has exited, or called exec */
 	XCAP_STEP_VANISH, /* its process ended while it stood where it did */
 	XCAP_STEP_KINDS,
 };
@@ -44,7 +44,7 @@ struct xcap_step {
 
 /* The same for all of a thread's runs, but for the name. */
 struct xcap_identity {
-	u64 id; /* never reused in a trace, as a tid may be */
+	u64 id;	     /* never reused in a trace, as a tid may be */
 	u32 process; /* the address space; likewise */
 	u32 pid;
 	u32 tid;
@@ -61,17 +61,17 @@ struct xcap_run {
 };
 
 enum xcap_system_kind {
-	XCAP_SYSTEM_SWITCH, /* other: the next thread; value: enum xcap_switch_reason */
-	XCAP_SYSTEM_WAKEUP, /* other: the thread woken; value: 1 if an interrupt woke it */
-	XCAP_SYSTEM_MIGRATE, /* other: the thread moved; value: its new CPU */
+	XCAP_SYSTEM_SWITCH,	   /* other: the next thread; value: enum xcap_switch_reason */
+	XCAP_SYSTEM_WAKEUP,	   /* other: the thread woken; value: 1 if an interrupt woke it */
+	XCAP_SYSTEM_MIGRATE,	   /* other: the thread moved; value: its new CPU */
 	XCAP_SYSTEM_SOFTIRQ_BEGIN, /* other: the vector */
 	XCAP_SYSTEM_SOFTIRQ_END,
 	XCAP_SYSTEM_TASKLET_BEGIN, /* other: a handler in the names */
 	XCAP_SYSTEM_TASKLET_END,
 	XCAP_SYSTEM_IRQ_BEGIN, /* other: a handler in the names; value: the irq */
 	XCAP_SYSTEM_IRQ_END,
-	XCAP_SYSTEM_NAME, /* other: the thread's process; text */
-	XCAP_SYSTEM_GAP, /* value: how many of this CPU's events were lost */
+	XCAP_SYSTEM_NAME,    /* other: the thread's process; text */
+	XCAP_SYSTEM_GAP,     /* value: how many of this CPU's events were lost */
 	XCAP_SYSTEM_COMMENT, /* other: the thread's process, or 0; value; text */
 	XCAP_SYSTEM_TRIGGER, /* likewise */
 	XCAP_SYSTEM_KINDS,
@@ -115,7 +115,7 @@ struct xcap_slice {
 	XCAP_ARRAY(u32) codes; /* for each event, an index into steps */
 	XCAP_ARRAY(u32) delays;
 	XCAP_ARRAY(struct xcap_system_event) system; /* in order of time */
-	struct xcap_bytes text; /* strings, each with its NUL */
+	struct xcap_bytes text;			     /* strings, each with its NUL */
 };
 
 void xcap_slice_clear(struct xcap_slice *slice);
@@ -136,7 +136,8 @@ void xcap_identity_decode(struct xcap_identity *thread, struct xcap_input *input
 
 static inline bool xcap_system_has_text(u32 kind)
 {
-	return kind == XCAP_SYSTEM_NAME || kind == XCAP_SYSTEM_COMMENT || kind == XCAP_SYSTEM_TRIGGER;
+	return kind == XCAP_SYSTEM_NAME || kind == XCAP_SYSTEM_COMMENT ||
+	       kind == XCAP_SYSTEM_TRIGGER;
 }
 
 static inline const char *xcap_system_text(const struct xcap_slice *slice,

@@ -11,8 +11,8 @@
 struct xcap_setup {
 	char source[XCAP_SOURCE_NAME_MAX + 1];
 	char command[XCAP_COMMAND_MAX + 1]; /* empty unless `record` ran one */
-	u32 flags; /* XCAP_START_* */
-	u32 sees; /* XCAP_SEES_* */
+	u32 flags;			    /* XCAP_START_* */
+	u32 sees;			    /* XCAP_SEES_* */
 	u32 clock;
 	u32 buffer_mib;
 	u64 start_monotonic_ns;

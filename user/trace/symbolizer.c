@@ -47,14 +47,16 @@ static u32 function_of(struct xcap_symbolizer *symbolizer, struct xcap_names *na
 	if (!original->function) {
 		char *name = xcap_symbol_display_name(original->name, original->length);
 
-		original->function = xcap_names_add_function(names, symbolizer->module,
-							     original->address, name, original->file);
+		original->function =
+			xcap_names_add_function(names, symbolizer->module, original->address, name,
+						original->file);
 		free(name);
 	}
 	return original->function;
 }
 
-static u32 unnamed_function(struct xcap_symbolizer *symbolizer, struct xcap_names *names, u64 address)
+static u32 unnamed_function(struct xcap_symbolizer *symbolizer, struct xcap_names *names,
+			    u64 address)
 {
 	u32 function = xcap_map_get(&symbolizer->unnamed, address);
 
@@ -69,14 +71,16 @@ void xcap_symbolizer_name(struct xcap_symbolizer *symbolizer, struct xcap_names 
 			  struct xcap_site *site)
 {
 	/* A return address lies just past its function if the call was the last instruction. */
-	struct xcap_symbol *symbol = xcap_symtab_find(&symbolizer->symtab,
-						      site->address - (site->probe == XCAP_PROBE_PENTER));
+	struct xcap_symbol *symbol =
+		xcap_symtab_find(&symbolizer->symtab,
+				 site->address - (site->probe == XCAP_PROBE_PENTER));
 	struct xcap_symbol *target;
 
 	if (site->depth == UINT8_MAX || (symbol && site->depth * 4ULL >= max(symbol->size, 1ULL)))
 		site->flags |= XCAP_SITE_INLINED;
 	if (!symbol) {
-		site->function = site->function ?: unnamed_function(symbolizer, names, site->address);
+		site->function =
+			site->function ?: unnamed_function(symbolizer, names, site->address);
 		return;
 	}
 	site->function = function_of(symbolizer, names, symbol);
@@ -84,7 +88,8 @@ void xcap_symbolizer_name(struct xcap_symbolizer *symbolizer, struct xcap_names 
 		site->flags |= XCAP_SITE_PART;
 		return;
 	}
-	target = site->tail_target ? xcap_symtab_find(&symbolizer->symtab, site->tail_target) : NULL;
+	target =
+		site->tail_target ? xcap_symtab_find(&symbolizer->symtab, site->tail_target) : NULL;
 	if (target && target->part && function_of(symbolizer, names, target) == site->function)
 		site->flags |= XCAP_SITE_CONTINUES;
 }
@@ -100,9 +105,10 @@ void xcap_symbolizer_free(struct xcap_symbolizer *symbolizer)
 static void adopt_functions(struct xcap_symbolizer *symbolizer, const struct xcap_names *names)
 {
 	xcap_array_for_each(function, &names->functions) {
-		struct xcap_symbol *symbol = function->named && function->module == symbolizer->module ?
-						     xcap_symtab_find(&symbolizer->symtab, function->address) :
-						     NULL;
+		struct xcap_symbol *symbol =
+			function->named && function->module == symbolizer->module ?
+				xcap_symtab_find(&symbolizer->symtab, function->address) :
+				NULL;
 
 		if (symbol)
 			symbol->function = function - names->functions.at;

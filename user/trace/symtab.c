@@ -7,7 +7,8 @@
 #include "trace/symtab.h"
 
 static const char *const copy_suffixes[] = {
-	"cold", "part", "isra", "constprop", "lto_priv", "localalias", "llvm", "__uniq", "specialized",
+	"cold",	      "part", "isra",	"constprop",   "lto_priv",
+	"localalias", "llvm", "__uniq", "specialized",
 };
 
 static bool is_copy_suffix(const char *text)
@@ -52,8 +53,11 @@ static int by_address(const void *left, const void *right)
 {
 	const struct xcap_symbol *a = left, *b = right;
 
-	return compare(a->address, b->address) ?: compare(!a->size, !b->size) ?:
-	       compare(a->rank, b->rank) ?: compare(a->length, b->length) ?: strcmp(a->name, b->name);
+	return compare(a->address, b->address)	     ?:
+		       compare(!a->size, !b->size)   ?:
+		       compare(a->rank, b->rank)     ?:
+		       compare(a->length, b->length) ?:
+						       strcmp(a->name, b->name);
 }
 
 static u64 original_key(const struct xcap_symbol *symbol, u32 unit)
@@ -79,7 +83,8 @@ static void read_symbols(struct xcap_symtab *symtab, Elf_Data *entries, size_t s
 			file = *name ? name : NULL;
 			unit = i;
 		}
-		if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF || !*name)
+		if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF ||
+		    !*name)
 			continue;
 
 		symbol = xcap_array_add(&symtab->symbols);
@@ -108,7 +113,8 @@ void xcap_symtab_load(struct xcap_symtab *symtab, const struct xcap_elf_file *fi
 	strings = elf_getdata(elf_getscn(file->elf, header.sh_link), NULL);
 	if (!entries || !strings || !strings->d_buf)
 		return;
-	symtab->strings = memcpy(xcap_zalloc(strings->d_size + 1, 1), strings->d_buf, strings->d_size);
+	symtab->strings =
+		memcpy(xcap_zalloc(strings->d_size + 1, 1), strings->d_buf, strings->d_size);
 	read_symbols(symtab, entries, strings->d_size);
 	xcap_array_sort(&symtab->symbols, by_address);
 }
@@ -139,7 +145,8 @@ static struct xcap_symbol *find_original(const struct xcap_symtab *symtab,
 {
 	struct xcap_symbol *found = xcap_map_find(&symtab->originals, original_key(copy, unit));
 
-	if (!found || found->length != copy->length || memcmp(found->name, copy->name, copy->length) != 0)
+	if (!found || found->length != copy->length ||
+	    memcmp(found->name, copy->name, copy->length) != 0)
 		return NULL;
 	return xcap_symtab_find(symtab, found->address);
 }
@@ -153,7 +160,8 @@ struct xcap_symbol *xcap_symtab_original(struct xcap_symtab *symtab, struct xcap
 	if (!symtab->originals.entries) {
 		xcap_array_for_each(other, &symtab->symbols) {
 			if (!other->copy)
-				xcap_map_put(&symtab->originals, original_key(other, other->unit), other);
+				xcap_map_put(&symtab->originals, original_key(other, other->unit),
+					     other);
 		}
 	}
 	/* A copy is local even if its original is not. If there is no original, the first copy is. */
@@ -166,7 +174,8 @@ struct xcap_symbol *xcap_symtab_original(struct xcap_symtab *symtab, struct xcap
 char *xcap_symbol_display_name(const char *name, size_t length)
 {
 	char *plain = xcap_strndup(name, length);
-	char *demangled = plain[0] == '_' ? cplus_demangle(plain, DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO) : NULL;
+	char *demangled =
+		plain[0] == '_' ? cplus_demangle(plain, DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO) : NULL;
 	char *dot = strrchr(plain, '.');
 
 	if (demangled) {

@@ -11,9 +11,9 @@ struct xcap_symbol {
 	const char *name; /* of `length` bytes, without a copy's suffix */
 	const char *file; /* NULL unless it is static */
 	u32 length;
-	u32 unit; /* tells apart static functions whose files have one name */
+	u32 unit;     /* tells apart static functions whose files have one name */
 	u32 function; /* in the trace's names, once it is there */
-	u8 rank; /* among aliases, the lowest is the best known */
+	u8 rank;      /* among aliases, the lowest is the best known */
 	bool copy;
 	bool part;
 };

@@ -18,11 +18,11 @@
 /* Returns the elements, with room for `wanted` of them. */
 never_null void *xcap_array_grow(void *at, size_t *capacity, size_t wanted, size_t size);
 
-#define xcap_array_reserve(array, wanted)                                               \
-	do {                                                                            \
-		if (unlikely((wanted) > (array)->capacity || !(array)->at))             \
-			(array)->at = xcap_array_grow((array)->at, &(array)->capacity,  \
-						      wanted, sizeof(*(array)->at));    \
+#define xcap_array_reserve(array, wanted)                                                      \
+	do {                                                                                   \
+		if (unlikely((wanted) > (array)->capacity || !(array)->at))                    \
+			(array)->at = xcap_array_grow((array)->at, &(array)->capacity, wanted, \
+						      sizeof(*(array)->at));                   \
 	} while (0)
 
 /* Appends a zeroed element, and returns its address. */
@@ -34,16 +34,16 @@ never_null void *xcap_array_grow(void *at, size_t *capacity, size_t wanted, size
 	})
 
 /* Appends zeroed elements until there are `wanted`. */
-#define xcap_array_extend(array, wanted)                                               \
-	do {                                                                           \
-		size_t wanted_ = (wanted);                                             \
-                                                                                       \
-		if (wanted_ > (array)->count) {                                        \
-			xcap_array_reserve(array, wanted_);                            \
-			memset(&(array)->at[(array)->count], 0,                        \
-			       (wanted_ - (array)->count) * sizeof(*(array)->at));     \
-			(array)->count = wanted_;                                      \
-		}                                                                      \
+#define xcap_array_extend(array, wanted)                                           \
+	do {                                                                       \
+		size_t wanted_ = (wanted);                                         \
+                                                                                   \
+		if (wanted_ > (array)->count) {                                    \
+			xcap_array_reserve(array, wanted_);                        \
+			memset(&(array)->at[(array)->count], 0,                    \
+			       (wanted_ - (array)->count) * sizeof(*(array)->at)); \
+			(array)->count = wanted_;                                  \
+		}                                                                  \
 	} while (0)
 
 #define xcap_array_copy(to, from)                                                      \
@@ -66,22 +66,22 @@ never_null void *xcap_array_grow(void *at, size_t *capacity, size_t wanted, size
 	} while (0)
 
 /* Opens a zeroed place at `index`, and returns its address. */
-#define xcap_array_insert(array, index)                                        \
-	({                                                                     \
-		size_t index_ = (index);                                       \
-                                                                               \
-		xcap_array_reserve(array, (array)->count + 1);                 \
-		memmove((array)->at + index_ + 1, (array)->at + index_,        \
-			((array)->count++ - index_) * sizeof(*(array)->at));   \
-		memset(&(array)->at[index_], 0, sizeof(*(array)->at));         \
-		&(array)->at[index_];                                          \
+#define xcap_array_insert(array, index)                                      \
+	({                                                                   \
+		size_t index_ = (index);                                     \
+                                                                             \
+		xcap_array_reserve(array, (array)->count + 1);               \
+		memmove((array)->at + index_ + 1, (array)->at + index_,      \
+			((array)->count++ - index_) * sizeof(*(array)->at)); \
+		memset(&(array)->at[index_], 0, sizeof(*(array)->at));       \
+		&(array)->at[index_];                                        \
 	})
 
 #define xcap_array_last(array) (&(array)->at[(array)->count - 1])
 
-#define xcap_array_sort(array, order)                                            \
-	do {                                                                     \
-		if ((array)->count)                                              \
+#define xcap_array_sort(array, order)                                                    \
+	do {                                                                             \
+		if ((array)->count)                                                      \
 			qsort((array)->at, (array)->count, sizeof(*(array)->at), order); \
 	} while (0)
 
@@ -91,8 +91,8 @@ never_null void *xcap_array_grow(void *at, size_t *capacity, size_t wanted, size
 		memset(array, 0, sizeof(*(array))); \
 	} while (0)
 
-#define xcap_array_for_each(element, array)        \
-	for (__auto_type element = (array)->at;    \
-	     element && element < (array)->at + (array)->count; element++)
+#define xcap_array_for_each(element, array)                                                        \
+	for (__auto_type element = (array)->at; element && element < (array)->at + (array)->count; \
+	     element++)
 
 #endif

@@ -25,17 +25,17 @@ typedef __s64 s64;
 #define always_inline inline __attribute__((__always_inline__))
 #define printf_like(format, first) __attribute__((__format__(printf, format, first)))
 
-#define min(a, b)                       \
-	({                              \
-		__auto_type a_ = (a);   \
-		__auto_type b_ = (b);   \
-		a_ < b_ ? a_ : b_;      \
+#define min(a, b)                     \
+	({                            \
+		__auto_type a_ = (a); \
+		__auto_type b_ = (b); \
+		a_ < b_ ? a_ : b_;    \
 	})
-#define max(a, b)                       \
-	({                              \
-		__auto_type c_ = (a);   \
-		__auto_type d_ = (b);   \
-		c_ > d_ ? c_ : d_;      \
+#define max(a, b)                     \
+	({                            \
+		__auto_type c_ = (a); \
+		__auto_type d_ = (b); \
+		c_ > d_ ? c_ : d_;    \
 	})
 #define compare(a, b) (((a) > (b)) - ((a) < (b)))
 

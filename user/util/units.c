@@ -92,7 +92,8 @@ static bool parse_scaled(const char *text, const struct unit *unit, u64 *result)
 	int digits = 0;
 	size_t length;
 
-	for (text = skip_spaces(text); isdigit((u8)*text) || (*text == '.' && !after_point); text++) {
+	for (text = skip_spaces(text); isdigit((u8)*text) || (*text == '.' && !after_point);
+	     text++) {
 		if (*text == '.') {
 			after_point = true;
 			continue;
@@ -104,7 +105,8 @@ static bool parse_scaled(const char *text, const struct unit *unit, u64 *result)
 	}
 	text = skip_spaces(text);
 	length = strcspn(text, " \t\r\n");
-	while (unit->name && (strlen(unit->name) != length || strncasecmp(unit->name, text, length)))
+	while (unit->name &&
+	       (strlen(unit->name) != length || strncasecmp(unit->name, text, length)))
 		unit++;
 	if (!digits || !unit->name || *skip_spaces(text + length))
 		return false;

@@ -12,7 +12,7 @@ struct xcap_label {
 
 struct xcap_label xcap_duration_label(u64 ns); /* 16.6 ms */
 struct xcap_label xcap_count_label(u64 count); /* 1,000 */
-struct xcap_label xcap_size_label(u64 bytes); /* 3.20 MiB */
+struct xcap_label xcap_size_label(u64 bytes);  /* 3.20 MiB */
 
 #define duration_text(ns) (xcap_duration_label(ns).text)
 #define count_text(count) (xcap_count_label(count).text)

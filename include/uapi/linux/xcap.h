@@ -24,16 +24,16 @@
 #define XCAP_MAX_MIB 65536
 
 #define XCAP_START_SOFTIRQ (1U << 0) /* also softirqs, tasklets and interrupt handlers */
-#define XCAP_START_CACHED (1U << 1) /* a cached payload, not a write-combined one */
-#define XCAP_START_RING (1U << 2) /* when full, overwrite the oldest chunks */
-#define XCAP_START_DRAIN (1U << 3) /* a collector hands chunks back; not with RING */
-#define XCAP_START_GUEST (1U << 4) /* also cover guest_uid; takes CAP_SETUID */
+#define XCAP_START_CACHED (1U << 1)  /* a cached payload, not a write-combined one */
+#define XCAP_START_RING (1U << 2)    /* when full, overwrite the oldest chunks */
+#define XCAP_START_DRAIN (1U << 3)   /* a collector hands chunks back; not with RING */
+#define XCAP_START_GUEST (1U << 4)   /* also cover guest_uid; takes CAP_SETUID */
 
 /* Whom a capture covers, from the widest to the narrowest. */
 enum xcap_scope {
-	XCAP_SCOPE_USER, /* all the user's processes; outlives the descriptor */
+	XCAP_SCOPE_USER,    /* all the user's processes; outlives the descriptor */
 	XCAP_SCOPE_COMMAND, /* the caller's later descendants; ends with the descriptor */
-	XCAP_SCOPE_PID, /* one process; ends with the descriptor */
+	XCAP_SCOPE_PID,	    /* one process; ends with the descriptor */
 };
 
 struct xcap_start_args {
@@ -41,7 +41,7 @@ struct xcap_start_args {
 	__u32 flags;
 	__u32 buffer_mib;
 	__u32 scope;
-	__u32 pid; /* with XCAP_SCOPE_PID */
+	__u32 pid;	 /* with XCAP_SCOPE_PID */
 	__u32 guest_uid; /* with XCAP_START_GUEST */
 };
 
@@ -83,8 +83,8 @@ struct xcap_select_args {
 #define XCAP_IOC_SYNC _IO(XCAP_IOC_TYPE, 0x44) /* drains every CPU's write-combining buffers */
 
 /* Offsets for mmap(), which takes MAP_SHARED and each area whole. */
-#define XCAP_MMAP_CONTROL 0ULL /* struct xcap_control, read-only */
-#define XCAP_MMAP_LEDGER (1ULL << 32) /* see struct xcap_geometry; cached */
+#define XCAP_MMAP_CONTROL 0ULL	       /* struct xcap_control, read-only */
+#define XCAP_MMAP_LEDGER (1ULL << 32)  /* see struct xcap_geometry; cached */
 #define XCAP_MMAP_PAYLOAD (1ULL << 36) /* the chunks; write-combined or cached */
 
 #define XCAP_LAYOUT 1
@@ -104,7 +104,7 @@ struct xcap_control_slot {
 };
 
 struct xcap_control {
-	__u32 running; /* how many of the slots are */
+	__u32 running;	  /* how many of the slots are */
 	__u32 generation; /* goes up after every change */
 	__u32 layout;
 	__u32 reserved[13];
@@ -119,7 +119,7 @@ struct xcap_geometry {
 	__u32 chunk_size;
 	__u32 chunk_count;
 	__u32 recycled_offset; /* __u64 words; bit n is set while chunk n is free for reuse */
-	__u32 chunks_offset; /* struct xcap_chunk, one for each */
+	__u32 chunks_offset;   /* struct xcap_chunk, one for each */
 	__u32 notes_offset;
 	__u32 notes_size; /* a power of two */
 };
@@ -161,27 +161,27 @@ struct xcap_header {
 	__u32 start_flags;
 	__u32 clock;
 	__u32 sees;
-	__u32 dumped; /* set by whoever has saved the capture */
+	__u32 dumped;	     /* set by whoever has saved the capture */
 	__u64 pid_namespace; /* inode number of the one that ids are given in */
 	__u64 reserved0[3];
 
 	/* The start and stop records stand here, so that they fit however full the payload is. */
 	struct xcap_clock_pair start;
 	struct xcap_clock_pair stop; /* ticks is stored last, and is 0 while the capture runs */
-	__u64 full_time; /* with neither RING nor DRAIN: when a claim first failed */
+	__u64 full_time;	     /* with neither RING nor DRAIN: when a claim first failed */
 	__u64 reserved1[3];
 
-	__u64 head; /* the next ticket; those below chunk_count are chunks never used */
-	__u64 recycled; /* a hint: how many bits of the bitmap are set */
+	__u64 head;	   /* the next ticket; those below chunk_count are chunks never used */
+	__u64 recycled;	   /* a hint: how many bits of the bitmap are set */
 	__u64 overwritten; /* events that the ring dropped and no collector had taken */
-	__u64 horizon; /* the latest end_time among the chunks that held them */
+	__u64 horizon;	   /* the latest end_time among the chunks that held them */
 	__u64 reserved2[4];
 
 	__u64 notes_head; /* bytes ever reserved */
 	__u64 notes_tail; /* bytes that the collector is done with */
 	__u64 notes_lost;
 	__u64 last_serial; /* numbers the processes and their writers */
-	__u64 snapshots; /* how many xcap_trigger() has saved with no collector */
+	__u64 snapshots;   /* how many xcap_trigger() has saved with no collector */
 	__u64 snapshot_ns; /* and when it last did */
 	__u64 reserved3[2];
 
@@ -192,7 +192,7 @@ struct xcap_header {
 enum xcap_chunk_phase {
 	XCAP_CHUNK_FREE,
 	XCAP_CHUNK_CLAIMED, /* being zeroed and described */
-	XCAP_CHUNK_OPEN, /* being filled; it ends at the last record whose kind is set */
+	XCAP_CHUNK_OPEN,    /* being filled; it ends at the last record whose kind is set */
 	XCAP_CHUNK_HELD, /* sealed, but a probe that a signal interrupted may yet fill its slot */
 	XCAP_CHUNK_FULL,
 };
@@ -201,8 +201,8 @@ enum xcap_chunk_phase {
  * A chunk's state is one word, so that one compare-and-swap settles whether
  * the ring or the collector got to its events first.
  */
-#define XCAP_STATE_PHASE(state) ((__u32)(state) & 0xff)
-#define XCAP_STATE_TAKEN(state) ((__u32)(state) >> 8) /* events that the collector has */
+#define XCAP_STATE_PHASE(state) ((__u32)(state)&0xff)
+#define XCAP_STATE_TAKEN(state) ((__u32)(state) >> 8)  /* events that the collector has */
 #define XCAP_STATE_USE(state) ((__u32)((state) >> 32)) /* goes up with each claim */
 #define XCAP_STATE(use, taken, phase) ((__u64)(use) << 32 | (__u64)(taken) << 8 | (phase))
 
@@ -214,7 +214,7 @@ struct xcap_chunk {
 	__u64 sequence; /* counts the writer's chunks from 0 */
 	__u64 start_time;
 	__u32 process; /* the serial of its XCAP_NOTE_PROCESS; 0 for the kernel and for tools */
-	__u32 pid; /* 0 for the kernel, and for a process in another pid namespace */
+	__u32 pid;     /* 0 for the kernel, and for a process in another pid namespace */
 	/* The rest is set when the chunk is sealed. */
 	__u32 slots;
 	__u32 events; /* records of a kind below XCAP_RECORD_BASE */
@@ -245,13 +245,13 @@ enum xcap_record_kind {
 	XCAP_RECORD_ENTER = 1, /* just after the call to the probe */
 	XCAP_RECORD_EXIT = 2,
 	XCAP_RECORD_CALLCAP_ENTER = 3, /* the function; from bit 48, (probe site - it) / 4 */
-	XCAP_RECORD_CALLCAP_EXIT = 4, /* the function */
+	XCAP_RECORD_CALLCAP_EXIT = 4,  /* the function */
 	XCAP_RECORD_FASTCAP_ENTER = 5, /* the callee */
-	XCAP_RECORD_FASTCAP_EXIT = 6, /* the caller */
+	XCAP_RECORD_FASTCAP_EXIT = 6,  /* the caller */
 
 	/* The kernel's. arg: the thread that is on the CPU. */
-	XCAP_RECORD_SWITCH = 0x20, /* the next thread; from bit 32, enum xcap_switch_reason */
-	XCAP_RECORD_WAKEUP = 0x21, /* the thread woken; bit 32 if an interrupt woke it */
+	XCAP_RECORD_SWITCH = 0x20,  /* the next thread; from bit 32, enum xcap_switch_reason */
+	XCAP_RECORD_WAKEUP = 0x21,  /* the thread woken; bit 32 if an interrupt woke it */
 	XCAP_RECORD_MIGRATE = 0x22, /* the thread moved; from bit 32, its new CPU */
 	XCAP_RECORD_SOFTIRQ_BEGIN = 0x23, /* the vector */
 	XCAP_RECORD_SOFTIRQ_END = 0x24,
@@ -267,16 +267,16 @@ enum xcap_record_kind {
 	/* From here on, records only help to read the others, and do not count as events. */
 	XCAP_RECORD_BASE = 0x80, /* arg: the high half of the time; data: of the stack pointer */
 	XCAP_RECORD_TEXT = 0x81, /* all 15 other bytes are text, for the record before */
-	XCAP_RECORD_GAP = 0x82, /* data: how many events this writer has just lost */
+	XCAP_RECORD_GAP = 0x82,	 /* data: how many events this writer has just lost */
 	XCAP_RECORD_NAME = 0x83, /* arg: a thread; data: its process; XCAP_NAME_MAX bytes of text */
 	XCAP_RECORD_THREAD = 0x84, /* arg: whose calls follow; data: XCAP_THREAD_*; then a NAME */
 	XCAP_RECORD_THREAD_END = 0x85,
-	XCAP_RECORD_STACK = 0x86, /* the thread's own. arg: its size in KiB; data: its top */
+	XCAP_RECORD_STACK = 0x86,	 /* the thread's own. arg: its size in KiB; data: its top */
 	XCAP_RECORD_SIGNAL_STACK = 0x87, /* arg: its size, 0 for none; data: its top */
-	XCAP_RECORD_JUMP = 0x88, /* data: the stack pointer at which the thread goes on */
+	XCAP_RECORD_JUMP = 0x88,	 /* data: the stack pointer at which the thread goes on */
 	XCAP_RECORD_NEW_STACK = 0x89, /* a coroutine starts. arg: its stack's size; data: its top */
-	XCAP_RECORD_FIBER = 0x8a, /* arg: as for a call; data: the fiber to be resumed */
-	XCAP_RECORD_FORK = 0x8b, /* data: a token, which the child repeats in its FORKED */
+	XCAP_RECORD_FIBER = 0x8a,     /* arg: as for a call; data: the fiber to be resumed */
+	XCAP_RECORD_FORK = 0x8b,      /* data: a token, which the child repeats in its FORKED */
 	XCAP_RECORD_FORKED = 0x8c,
 	XCAP_RECORD_PROCESS_END = 0x8d,
 };
@@ -284,9 +284,10 @@ enum xcap_record_kind {
 #define XCAP_TEXT_PER_RECORD 15
 #define XCAP_NAME_MAX 15
 
-#define XCAP_THREAD_NEW (1U << 0) /* not the thread that last had this id */
-#define XCAP_THREAD_MIDWAY (1U << 1) /* it may have been running before the capture was */
-#define XCAP_THREAD_FOREIGN (1U << 2) /* its ids are those of another pid namespace */
+#define XCAP_THREAD_NEW (1U << 0)      /* not the thread that last had this id */
+#define XCAP_THREAD_MIDWAY (1U << 1)   /* it may have been running before the capture was */
+#define XCAP_THREAD_FOREIGN (1U << 2)  /* its ids are those of another pid namespace */
+#define XCAP_THREAD_BORROWED (1U << 3) /* a child of vfork(); the author before will be back */
 
 #define XCAP_TID_IDLE 0U
 #define XCAP_TID_HIDDEN 0xffffffffU /* has no id in the capture's pid namespace */
@@ -313,7 +314,7 @@ enum xcap_note_type {
 };
 
 struct xcap_note {
-	__u64 tag; /* the complement of its position, in bytes ever reserved */
+	__u64 tag;  /* the complement of its position, in bytes ever reserved */
 	__u32 size; /* with this header and any text, before rounding */
 	__u32 type;
 };
@@ -323,6 +324,7 @@ struct xcap_note_process {
 	__u32 process;
 	__u32 pid; /* in its own namespace */
 	__u64 pid_namespace;
+	__u64 image; /* the same for one pid only while it has not called exec */
 	__u32 uid;
 	__u32 gid;
 };
@@ -336,7 +338,7 @@ struct xcap_note_module {
 	__u64 time; /* from when the range holds this; 0 if it did before the process joined */
 	__u64 start;
 	__u64 end;
-	__u64 bias; /* what the loader added to the file's addresses */
+	__u64 bias;  /* what the loader added to the file's addresses */
 	__u64 inode; /* with mtime_ns, recognises a file that has no build id */
 	__u64 mtime_ns;
 	__u8 build_id[XCAP_BUILD_ID_MAX];
@@ -367,8 +369,9 @@ static inline void xcap_geometry_init(struct xcap_geometry *geometry, __u32 buff
 	geometry->chunk_count = count;
 	geometry->recycled_offset = XCAP_PAGE_SIZE;
 	geometry->chunks_offset = XCAP_PAGE_SIZE + ((count / 8 + page_mask) & ~page_mask);
-	geometry->notes_offset = geometry->chunks_offset +
-				 ((count * (__u32)sizeof(struct xcap_chunk) + page_mask) & ~page_mask);
+	geometry->notes_offset =
+		geometry->chunks_offset +
+		((count * (__u32)sizeof(struct xcap_chunk) + page_mask) & ~page_mask);
 	geometry->notes_size = chunk_size * 128;
 	geometry->ledger_size = (__u64)geometry->notes_offset + geometry->notes_size;
 }

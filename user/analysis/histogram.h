@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* Durations, in buckets narrow enough to give any percentile within 1%. A zeroed one is empty. */
+#ifndef XCAP_ANALYSIS_HISTOGRAM_H
+#define XCAP_ANALYSIS_HISTOGRAM_H
+
+#include "util/base.h"
+
+#define XCAP_OCTAVE_BITS 6
+#define XCAP_OCTAVE_BUCKETS (1U << XCAP_OCTAVE_BITS)
+
+struct xcap_histogram {
+	u64 *counts; /* for `size` buckets from `first` on */
+	u32 first;
+	u32 size;
+	u64 min;
+	u64 max;
+};
+
+void xcap_histogram_widen(struct xcap_histogram *histogram, u32 bucket);
+
+static inline u32 xcap_histogram_bucket(u64 value)
+{
+	int shift = 63 - XCAP_OCTAVE_BITS - __builtin_clzll(value | XCAP_OCTAVE_BUCKETS);
+
+	return (shift << XCAP_OCTAVE_BITS) + (value >> shift);
+}
+
+static inline void xcap_histogram_add(struct xcap_histogram *histogram, u64 value)
+{
+	u32 bucket = xcap_histogram_bucket(value);
+
+	if (unlikely(bucket - histogram->first >= histogram->size))
+		xcap_histogram_widen(histogram, bucket);
+	histogram->counts[bucket - histogram->first]++;
+	histogram->min = min(histogram->min, value);
+	histogram->max = max(histogram->max, value);
+}
+
+/* The middle of the bucket's range. */
+u64 xcap_histogram_value(const struct xcap_histogram *histogram, u32 bucket);
+u64 xcap_histogram_count(const struct xcap_histogram *histogram);
+/* By nearest rank; 0 if it is empty. */
+u64 xcap_histogram_percentile(const struct xcap_histogram *histogram, u32 percent);
+void xcap_histogram_free(struct xcap_histogram *histogram);
+
+#endif

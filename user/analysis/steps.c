@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: MIT
+/*
+ * What each step does to a thread's stacks, in full; advance.c has shortcuts for
+ * the plain cases. A frame is known by the address of its return address, so any
+ * frame at or below a new one is gone, whether or not its exit was seen.
+ */
+#include "analysis/replay_private.h"
+
+#define PUSHED_REGISTER 8
+#define INLINED_DEPTH_MAX 64
+/* A deeper stack is not worth copying for every child. */
+#define FORKED_DEPTH_MAX 4096
+
+static bool on_signal_stack(const struct xcap_thread *thread, u64 sp)
+{
+	return sp > thread->signal_low && sp <= thread->signal_high;
+}
+
+/* Whether the frame is below `sp`. A handler's frames are deeper than all that it interrupted. */
+static bool is_deeper(const struct xcap_thread *thread, const struct xcap_frame *frame, u64 sp)
+{
+	bool in_handler = on_signal_stack(thread, frame->sp);
+
+	return in_handler == on_signal_stack(thread, sp) ? frame->sp < sp : in_handler;
+}
+
+static void unwind_to(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp)
+{
+	struct xcap_stack *stack = thread->stack;
+
+	while (stack->top != stack->base && is_deeper(thread, stack->top, sp))
+		stack_pop(replay, thread, stack, false);
+}
+
+static void follow(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp, bool announced)
+{
+	if (!on_signal_stack(thread, sp))
+		space_follow(replay, thread, sp, announced);
+}
+
+/* Whether an entry is the top frame going on, and so no call. */
+static bool continues(const struct xcap_replay *replay, struct xcap_frame *top,
+		      const struct xcap_site *site, u64 sp)
+{
+	u32 flags = top->flags;
+
+	if (top->function != site->function || site->probe == XCAP_PROBE_FASTCAP)
+		return false;
+	if (flags & XCAP_FRAME_BRACKET) {
+		top->flags &= ~XCAP_FRAME_BRACKET;
+		top->sp = sp;
+		return true;
+	}
+	if (!(site->flags & XCAP_SITE_PART) || (flags & XCAP_FRAME_CONTINUED) ||
+	    (top->sp == sp && !(flags & XCAP_FRAME_AWAITS_PART)) ||
+	    (xcap_names_site(replay->names, top->site)->flags & XCAP_SITE_PART))
+		return false;
+	top->flags |= XCAP_FRAME_CONTINUED;
+	return true;
+}
+
+/* Whether an entry at the top frame's own stack pointer lies inside that frame, not after it. */
+static bool shares_frame(const struct xcap_replay *replay, const struct xcap_stack *stack,
+			 u32 number)
+{
+	const struct xcap_site *site = xcap_names_site(replay->names, number);
+	const struct xcap_frame *host = stack->top;
+
+	if (host->flags & XCAP_FRAME_BRACKET)
+		return host->site != number;
+	if (site->probe != XCAP_PROBE_CALLCAP)
+		return false;
+	if (site->flags & XCAP_SITE_INLINED)
+		return true;
+	/* A function can be inlined into itself. */
+	for (int i = 0; i < INLINED_DEPTH_MAX && host > stack->base + 1 && host[-1].sp == host->sp;
+	     i++)
+		host--;
+	return host->function == site->function && host->site != number;
+}
+
+static void enter(struct xcap_replay *replay, struct xcap_thread *thread, u32 number, u64 sp)
+{
+	const struct xcap_site *site = xcap_names_site(replay->names, number);
+	struct xcap_stack *stack = thread->stack;
+
+	unwind_to(replay, thread, sp);
+	if (stack->top != stack->base && continues(replay, stack->top, site, sp))
+		return;
+	while (stack->top != stack->base && stack->top->sp == sp &&
+	       !shares_frame(replay, stack, number))
+		stack_pop(replay, thread, stack, false);
+	stack_push(replay, thread, stack, number, sp,
+		   site->probe == XCAP_PROBE_FASTCAP ? XCAP_FRAME_BRACKET : 0);
+}
+
+enum match {
+	MATCH_NONE,
+	MATCH_LOOSE,
+	MATCH_EXACT
+};
+
+static enum match match_exit(const struct xcap_frame *frame, const struct xcap_site *site, u64 sp)
+{
+	bool bracket = frame->flags & XCAP_FRAME_BRACKET;
+	bool same_function = frame->function == site->function;
+
+	if (bracket != (site->probe == XCAP_PROBE_FASTCAP))
+		return MATCH_NONE;
+	if (site->probe == XCAP_PROBE_PENTER) {
+		/* The second is a nested function whose code could not be read. */
+		return frame->sp == sp || (same_function && frame->sp + PUSHED_REGISTER == sp) ?
+			       MATCH_EXACT :
+			       MATCH_NONE;
+	}
+	/* These probes may be called with the stack pointer anywhere in the frame. */
+	if (!bracket && !same_function)
+		return MATCH_NONE;
+	return frame->sp == sp ? MATCH_EXACT : MATCH_LOOSE;
+}
+
+static struct xcap_frame *find_exiting(const struct xcap_thread *thread,
+				       const struct xcap_site *site, u64 sp)
+{
+	struct xcap_frame *loose = NULL;
+
+	for (struct xcap_frame *frame = thread->stack->top; frame != thread->stack->base; frame--) {
+		enum match match = match_exit(frame, site, sp);
+
+		if (match == MATCH_EXACT)
+			return frame;
+		if (match == MATCH_LOOSE && !loose)
+			loose = frame;
+		if (frame->sp != sp && !is_deeper(thread, frame, sp))
+			break;
+	}
+	return loose;
+}
+
+static void leave_unentered(struct xcap_replay *replay, struct xcap_thread *thread, u32 number,
+			    u64 sp)
+{
+	const struct xcap_site *site = xcap_names_site(replay->names, number);
+	struct xcap_stack *stack = thread->stack;
+
+	unwind_to(replay, thread, sp);
+	if (stack->top != stack->base) {
+		if ((site->flags & XCAP_SITE_PART) && !(stack->top->flags & XCAP_FRAME_AWAITS_PART))
+			stack->top->flags &= ~XCAP_FRAME_CONTINUED;
+	} else if (stack->own && stack->truncated && site->probe != XCAP_PROBE_FASTCAP &&
+		   !(site->flags & XCAP_SITE_CONTINUES) && replay->visitor->root) {
+		replay->visitor->root(replay->visitor,
+				      &(struct xcap_root){ thread->identity.id, stack->since,
+							   thread->now, sp, number });
+	}
+}
+
+static void leave(struct xcap_replay *replay, struct xcap_thread *thread, u32 number, u64 sp)
+{
+	const struct xcap_site *site = xcap_names_site(replay->names, number);
+	struct xcap_frame *frame = find_exiting(thread, site, sp);
+	struct xcap_stack *stack = thread->stack;
+
+	if (!frame) {
+		leave_unentered(replay, thread, number, sp);
+		return;
+	}
+	while (stack->top != frame)
+		stack_pop(replay, thread, stack, false);
+	if (site->flags & XCAP_SITE_CONTINUES)
+		frame->flags = (frame->flags | XCAP_FRAME_AWAITS_PART) & ~XCAP_FRAME_CONTINUED;
+	else
+		stack_pop(replay, thread, stack, true);
+}
+
+static void take_call(struct xcap_replay *replay, struct xcap_thread *thread,
+		      const struct xcap_step *step, u64 time, u64 sp)
+{
+	u32 number = step->value < replay->names->sites.count ? step->value : 0;
+	bool is_exit = step->kind == XCAP_STEP_EXIT;
+
+	if (replay->names->sites.at[number].flags & XCAP_SITE_STATIC_CHAIN)
+		sp += PUSHED_REGISTER;
+	/* The switch came right after the thread's last event, so before its clock moves on. */
+	if (thread->fiber.pending && !on_signal_stack(thread, sp))
+		space_follow_fiber(replay, thread, sp, is_exit);
+	/* So did the return from a coroutine whose last frame has ended. */
+	if (!thread->stack->own && thread->stack->top == thread->stack->base)
+		follow(replay, thread, sp, false);
+	thread->now = max(thread->now, time);
+	follow(replay, thread, sp, false);
+	if (is_exit)
+		leave(replay, thread, number, sp);
+	else
+		enter(replay, thread, number, sp);
+}
+
+static void save_for_child(struct xcap_replay *replay, const struct xcap_stack *stack, u64 token)
+{
+	struct forked_stack *fork = &replay->forks[replay->forks_made++ % FORKS_KEPT];
+
+	fork->token = xcap_stack_depth(stack) <= FORKED_DEPTH_MAX ? token : 0;
+	fork->truncated = stack->truncated;
+	fork->frames.count = 0;
+	xcap_for_each_frame(frame, stack) {
+		if (fork->token)
+			*xcap_array_add(&fork->frames) = *frame;
+	}
+}
+
+static void inherit(struct xcap_replay *replay, struct xcap_thread *thread, u64 token)
+{
+	const struct forked_stack *fork = replay->forks;
+
+	while (fork < replay->forks + FORKS_KEPT && (!token || fork->token != token))
+		fork++;
+	thread->space->truncated = true;
+	if (thread->own->top != thread->own->base || thread->stack != thread->own)
+		return;
+	if (fork == replay->forks + FORKS_KEPT || fork->truncated) {
+		thread->own->truncated = true;
+		stack_push_roots(replay, thread);
+	}
+	if (fork == replay->forks + FORKS_KEPT)
+		return;
+	xcap_array_for_each(frame, &fork->frames) {
+		if (thread->own->top == thread->own->base || frame->sp <= thread->own->top->sp)
+			stack_push(replay, thread, thread->own, frame->site, frame->sp,
+				   XCAP_FRAME_INHERITED | (frame->flags & XCAP_FRAME_BRACKET));
+	}
+}
+
+/* No call is paired across a gap: what was open ends at the last event before it. */
+static void restart(struct xcap_replay *replay, struct xcap_thread *thread, u64 time)
+{
+	stack_abandon(replay, thread, thread->stack);
+	space_switch(replay, thread, thread->own);
+	stack_abandon(replay, thread, thread->own);
+	space_abandon_suspended(replay, thread);
+	thread->now = max(thread->now, time);
+	thread->fiber.pending = false;
+	thread->own->truncated = true;
+	thread->own->since = time;
+	stack_push_roots(replay, thread);
+}
+
+static void take_marker(struct xcap_replay *replay, struct xcap_thread *thread,
+			const struct xcap_step *step, u64 sp)
+{
+	switch (step->kind) {
+	case XCAP_STEP_JUMP:
+		if (thread->fiber.pending)
+			space_follow_fiber(replay, thread, step->value, false);
+		thread->jump_sp = step->value;
+		follow(replay, thread, step->value, true);
+		unwind_to(replay, thread, step->value);
+		break;
+	case XCAP_STEP_NEW_STACK:
+		space_start_coroutine(replay, thread, step->value, step->size);
+		break;
+	case XCAP_STEP_FIBER:
+		thread->fiber.id = step->value;
+		thread->fiber.sp = sp;
+		thread->fiber.pending = true;
+		break;
+	case XCAP_STEP_FORK:
+		save_for_child(replay, thread->stack, step->value);
+		break;
+	case XCAP_STEP_FORKED:
+		inherit(replay, thread, step->value);
+		break;
+	case XCAP_STEP_STACK:
+		thread->own->high = step->value;
+		thread->own->low = step->value - min(step->value, (u64)step->size << 10);
+		break;
+	case XCAP_STEP_SIGNAL_STACK:
+		thread->signal_high = step->value;
+		thread->signal_low = step->value - min(step->value, (u64)step->size);
+		break;
+	default:
+		thread_end(replay, thread, thread->now, step->kind == XCAP_STEP_END);
+		break;
+	}
+}
+
+void steps_take(struct xcap_replay *replay, struct xcap_thread *thread,
+		const struct xcap_step *step, u64 time, u64 sp)
+{
+	if (step->kind <= XCAP_STEP_EXIT) {
+		take_call(replay, thread, step, time, sp);
+		return;
+	}
+	if (step->kind == XCAP_STEP_GAP) {
+		restart(replay, thread, time);
+		return;
+	}
+	/* A fiber that makes no call between two switches has run all the same. */
+	if (step->kind == XCAP_STEP_FIBER && thread->fiber.pending)
+		space_follow_fiber(replay, thread, sp, false);
+	thread->now = max(thread->now, time);
+	take_marker(replay, thread, step, sp);
+}

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "control/clock.h"
+#include "xcapctl/cli.h"
+
+#define VERSION "0.1.0"
+
+static const struct command *const commands[] = {
+	&command_record, &command_start,  &command_comment, &command_stop,   &command_dump,
+	&command_status, &command_report, &command_info,    &command_events,
+};
+
+static void print_help(FILE *out)
+{
+	fputs("Usage: xcapctl COMMAND [OPTIONS]\n"
+	      "\n"
+	      "Records every call of programs built with xcap-cc, and says where the time went.\n"
+	      "\n",
+	      out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+	fputs("\n"
+	      "`xcapctl COMMAND --help` says more.\n"
+	      "\n"
+	      "Example:\n"
+	      "  xcap-cc gcc -O2 app.c -o app\n"
+	      "  xcapctl record -- ./app\n"
+	      "  xcapctl report\n",
+	      out);
+}
+
+static const struct command *find_command(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (!strcmp(commands[i]->name, name))
+			return commands[i];
+	}
+	cli_usage_error("unknown command '%s'", name);
+}
+
+/* Or a message could land in a trace. They close on exec, so a command finds them as they were. */
+static void reserve_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY | O_CLOEXEC);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	reserve_standard_descriptors();
+	if (argc < 2) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+	if (!strcmp(argv[1], "--version")) {
+		puts("xcapctl " VERSION);
+		return EXIT_SUCCESS;
+	}
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+		if (argc > 2)
+			fputs(find_command(argv[2])->help, stdout);
+		else
+			print_help(stdout);
+		return EXIT_SUCCESS;
+	}
+
+	xcap_clock_use_vdso((const void *)getauxval(AT_SYSINFO_EHDR));
+	cli_command = find_command(argv[1]);
+	status = cli_command->run(argc - 1, argv + 1);
+	if (fflush(stdout) || ferror(stdout))
+		return cli_fail("can't write to standard output: %s", strerror(errno));
+	return status;
+}

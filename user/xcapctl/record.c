@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <unistd.h>
+
+#include "xcapctl/capturing.h"
+#include "xcapctl/recording.h"
+
+/* Enough for the collector to be kept from its CPU for a tenth of a second. */
+#define DRAIN_MIB 128
+#define SMALLEST_DEFAULT_MIB 2
+#define DEFAULT_SNAPSHOTS 10
+
+static const char help[] =
+	"Usage: xcapctl record [OPTIONS] -- COMMAND...\n"
+	"\n"
+	"Runs COMMAND, and records it and its descendants until it exits. Takes its exit\n"
+	"status, or 125 if the recording failed. Needs neither the module nor privilege.\n"
+	"\n"
+	"  -o FILE              the trace (trace.bin); an existing one is kept as FILE.old\n"
+	"  --buffer SIZE        in MiB unless it has a unit (128, or 32 with --ring)\n"
+	"  --source NAME        auto, kmod or none; auto takes the first that works\n"
+	"  --no-softirq         leave out softirqs, tasklets and interrupt handlers\n"
+	"  --cache wc|wb        a write-combined buffer, or a cached one (wb)\n"
+	"  --debug-dir DIR      also look here for the symbols of stripped programs\n"
+	"\n"
+	"The flight recorder keeps only the newest events. A trigger, xcap_trigger(), a\n"
+	"crash, or SIGUSR1 to xcapctl saves them as FILE.1, FILE.2 and so on.\n"
+	"\n"
+	"  --ring                     be a flight recorder\n"
+	"  --trigger 'FUNCTION>TIME'  when a call takes longer than that; implies --ring\n"
+	"  --max-snapshots N          save no more than these (10)\n"
+	"  --snapshot-interval TIME   and none sooner than this after the last (1s)\n"
+	"\n"
+	"Examples:\n"
+	"  xcapctl record -- ./app --level 2\n"
+	"  xcapctl record --ring --trigger 'frame>16ms' -- ./game\n";
+
+static const struct option long_options[] = {
+	CAPTURE_OPTIONS,
+	{ "output", required_argument, NULL, 'o' },
+	{ "buffer", required_argument, NULL, OPTION_BUFFER },
+	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
+	{ "trigger", required_argument, NULL, OPTION_TRIGGER },
+	{ "max-snapshots", required_argument, NULL, OPTION_MAX_SNAPSHOTS },
+	{ "snapshot-interval", required_argument, NULL, OPTION_SNAPSHOT_INTERVAL },
+	{ NULL },
+};
+
+/* By the last '>', since a C++ name may have others. */
+static struct xcap_rule parse_rule(const char *text)
+{
+	const char *sign = strrchr(text, '>'), *end = sign;
+	struct xcap_rule rule = { 0 };
+
+	text += strspn(text, " ");
+	while (end && end > text && end[-1] == ' ')
+		end--;
+	if (!sign || end == text)
+		cli_usage_error("--trigger takes 'FUNCTION>TIME', in quotes, not '%s'", text);
+	if (!strpbrk(sign, "smhSMH"))
+		cli_usage_error("the time in --trigger '%s' needs a unit, as in 16ms", text);
+	rule.ns = cli_duration("--trigger", sign + 1);
+	rule.function = xcap_strndup(text, end - text);
+	return rule;
+}
+
+static const char *parse(struct recording *recording, struct capture_options *options, int argc,
+			 char **argv)
+{
+	struct xcap_flight_options *flight = &recording->flight_options;
+	const char *path = "trace.bin";
+	int option;
+
+	while ((option = cli_next_option(argc, argv)) != -1) {
+		if (option == 'o')
+			path = optarg;
+		else if (option == OPTION_BUFFER)
+			options->args.buffer_mib = capture_parse_size(optarg);
+		else if (option == OPTION_DEBUG_DIR)
+			*xcap_array_add(&recording->debug_dirs) = cli_folder("--debug-dir", optarg);
+		else if (option == OPTION_TRIGGER)
+			*xcap_array_add(&flight->rules) = parse_rule(optarg);
+		else if (option == OPTION_MAX_SNAPSHOTS)
+			flight->max_snapshots =
+				cli_number("--max-snapshots", optarg, 0, UINT32_MAX);
+		else if (option == OPTION_SNAPSHOT_INTERVAL)
+			flight->interval_ns = cli_duration("--snapshot-interval", optarg);
+		else
+			capture_take_option(options, option);
+	}
+	if (optind == argc)
+		cli_usage_error("the command to record is missing");
+	if (!strcmp(path, "-"))
+		cli_usage_error("standard output is the command's; give -o a file or a named pipe");
+	if (flight->rules.count)
+		options->args.flags |= XCAP_START_RING;
+	if (!(options->args.flags & XCAP_START_RING))
+		options->args.flags |= XCAP_START_DRAIN;
+	return path;
+}
+
+static bool is_short_of_memory(int err)
+{
+	return err == -ENOSPC || err == -ENOMEM || err == -E2BIG || err == -EFBIG;
+}
+
+/* A size that the user has not asked for gives way to the machine's limits. */
+static int start_sized(struct xcap_source *source, const struct xcap_source_type *type,
+		       struct xcap_start_args args, struct xcap_error *error)
+{
+	int err;
+
+	if (args.buffer_mib)
+		return xcap_source_start(source, type, &args, error);
+	args.buffer_mib = args.flags & XCAP_START_RING ? XCAP_DEFAULT_MIB : DRAIN_MIB;
+	for (;; args.buffer_mib /= 4) {
+		err = xcap_source_start(source, type, &args, error);
+		if (!is_short_of_memory(err) || args.buffer_mib <= SMALLEST_DEFAULT_MIB)
+			return err;
+	}
+}
+
+static int start(struct xcap_source *source, const struct capture_options *options)
+{
+	const struct xcap_source_type *const *type = xcap_source_types;
+	struct xcap_error error;
+	int err;
+
+	if (options->source) {
+		err = start_sized(source, options->source, options->args, &error);
+	} else {
+		do {
+			err = start_sized(source, *type, options->args, &error);
+		} while (err && *++type);
+	}
+	return err ? cli_fail("%s", error.text) : 0;
+}
+
+static int run(int argc, char **argv)
+{
+	static struct recording recording = {
+		.flight_options = { .max_snapshots = DEFAULT_SNAPSHOTS,
+				    .interval_ns = NSEC_PER_SEC },
+	};
+	struct capture_options options = {
+		.args = { .size = sizeof(options.args),
+			  .flags = XCAP_START_SOFTIRQ | XCAP_START_CACHED,
+			  .scope = XCAP_SCOPE_COMMAND },
+	};
+	const char *path = parse(&recording, &options, argc, argv);
+	int status = EXIT_OWN_FAILURE, err;
+
+	child_init(&recording.child, argv + optind);
+	if (capture_check_options(&options) || output_open(&recording.output, path))
+		return EXIT_OWN_FAILURE;
+	if (isatty(recording.output.fd)) {
+		cli_say("a trace is not for a terminal; give -o a file");
+	} else if (!start(&recording.source, &options)) {
+		status = recording_run(&recording);
+		xcap_source_close(&recording.source);
+	}
+	err = output_close(&recording.output);
+	if (err)
+		output_explain(&recording.output, err, "the trace may be cut short");
+	return err ? EXIT_OWN_FAILURE : status;
+}
+
+const struct command command_record = {
+	"record", "run a command and write its trace", help, long_options, "+o:", run,
+};

@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "control/clock.h"
+#include "control/feed.h"
+#include "xcapctl/capturing.h"
+#include "xcapctl/recording.h"
+
+static bool is_ring(const struct recording *recording)
+{
+	return recording->source.capture.buffer.flags & XCAP_START_RING;
+}
+
+static u64 elapsed(const struct recording *recording)
+{
+	return xcap_clock_monotonic() - recording->collector.setup.start_monotonic_ns;
+}
+
+/* Takes the next number that no earlier run has used. */
+static int create_snapshot(struct recording *recording, char **path)
+{
+	int fd;
+
+	do {
+		free(*path);
+		*path = xcap_format("%s.%u", recording->output.name, ++recording->last_snapshot);
+		fd = open(*path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	} while (fd < 0 && errno == EEXIST);
+	return fd < 0 ? -errno : fd;
+}
+
+static void save_snapshot(struct xcap_flight *flight, const char *reason)
+{
+	struct recording *recording = container_of(flight, struct recording, flight);
+	struct xcap_outcome outcome = xcap_collector_outcome(&recording->collector);
+	struct xcap_recorder recorder;
+	char *path = NULL;
+	int fd = create_snapshot(recording, &path), err = min(fd, 0);
+
+	if (!err) {
+		outcome.reason = XCAP_END_TRIGGER;
+		err = xcap_history_write(&flight->history, &recorder, fd,
+					 &recording->collector.setup, outcome);
+		xcap_recorder_free(&recorder);
+		close(fd);
+	}
+	if (err)
+		cli_say("can't write the snapshot %s: %s; recording goes on", path, strerror(-err));
+	else
+		cli_say("saved the snapshot %s: %s", path, *reason ? reason : "xcap_trigger()");
+	recording->failed |= err != 0;
+	free(path);
+}
+
+static void take_requests(struct recording *recording)
+{
+	struct child *child = &recording->child;
+
+	if (child->wants_snapshot && is_ring(recording))
+		xcap_flight_trigger(&recording->flight, elapsed(recording), "SIGUSR1");
+	else if (child->wants_snapshot)
+		cli_say("SIGUSR1 saves a snapshot only under --ring; the trace has everything anyway");
+	child->wants_snapshot = false;
+
+	if (child->crash && is_ring(recording)) {
+		char reason[XCAP_REASON_MAX];
+
+		snprintf(reason, sizeof(reason), "a crash (SIG%s)", sigabbrev_np(child->crash));
+		/* The command's own is saved whatever the limits: it is the last, and the one to have. */
+		if (child->exited)
+			save_snapshot(&recording->flight, reason);
+		else
+			xcap_flight_trigger(&recording->flight, elapsed(recording), reason);
+	}
+	child->crash = 0;
+}
+
+/* Returns 0, or the error that has ended the recording early. */
+static int drain(struct recording *recording)
+{
+	struct xcap_collector *collector = &recording->collector;
+
+	for (;;) {
+		child_wait(&recording->child, xcap_collector_poll(collector));
+		if (recording->child.exited)
+			return 0;
+		take_requests(recording);
+		if (is_ring(recording))
+			xcap_flight_advance(&recording->flight,
+					    xcap_collector_outcome(collector).end);
+		else if (xcap_recorder_error(&recording->recorder))
+			return xcap_recorder_error(&recording->recorder);
+	}
+}
+
+static void report_flight(const struct xcap_flight *flight)
+{
+	if (flight->passed_over)
+		cli_say("%s more trigger%s saved nothing; --max-snapshots and --snapshot-interval set the limits",
+			count_text(flight->passed_over), plural(flight->passed_over));
+	xcap_array_for_each(rule, &flight->options->rules) {
+		if (!rule->matched)
+			cli_say("warning: no function called '%s' was recorded, so its --trigger never fired",
+				rule->function);
+	}
+}
+
+static int finish(struct recording *recording)
+{
+	struct xcap_collector *collector = &recording->collector;
+	struct xcap_outcome outcome;
+
+	xcap_collector_finish(collector);
+	outcome = xcap_collector_outcome(collector);
+	outcome.reason = XCAP_END_EXIT;
+	if (!is_ring(recording))
+		return xcap_recorder_finish(&recording->recorder, &outcome);
+
+	take_requests(recording);
+	xcap_flight_advance(&recording->flight, UINT64_MAX);
+	report_flight(&recording->flight);
+	return xcap_history_write(&recording->flight.history, &recording->recorder,
+				  recording->output.fd, &collector->setup, outcome);
+}
+
+static void describe_command(char *text, size_t size, char **argv)
+{
+	for (size_t used = 0; *argv && used < size; argv++)
+		used += snprintf(text + used, size - used, "%s%s", used ? " " : "", *argv);
+}
+
+static void begin(struct recording *recording)
+{
+	const struct xcap_capture *capture = &recording->source.capture;
+	struct xcap_collector *collector = &recording->collector;
+
+	describe_command(collector->setup.command, sizeof(collector->setup.command),
+			 recording->child.argv);
+	if (is_ring(recording)) {
+		xcap_flight_init(&recording->flight, &collector->names,
+				 capture->buffer.geometry.payload_size / sizeof(struct xcap_record),
+				 &recording->flight_options);
+		recording->flight.save = save_snapshot;
+		collector->sink = &recording->flight.sink;
+	} else {
+		xcap_recorder_init(&recording->recorder, recording->output.fd, &collector->setup,
+				   &collector->names, NULL);
+		collector->sink = &recording->recorder.sink;
+	}
+}
+
+static void report(const struct recording *recording)
+{
+	const struct xcap_summary *summary = &recording->recorder.survey.summary;
+
+	capture_warn(summary, true);
+	if (isatty(STDERR_FILENO))
+		cli_say("wrote %s: %s events in %s, source %s", recording->output.name,
+			count_text(xcap_tallies_sum(summary->tallies)),
+			size_text(recording->recorder.writer.blocks.offset),
+			recording->collector.setup.source);
+}
+
+static int record(struct recording *recording)
+{
+	int err;
+
+	recording->failed = output_commit(&recording->output);
+	begin(recording);
+	err = drain(recording);
+	xcap_capture_stop(&recording->source.capture);
+	if (err)
+		output_explain(&recording->output, err,
+			       "recording ends here, and the command runs on");
+	while (!recording->child.exited)
+		child_wait(&recording->child, NSEC_PER_SEC);
+
+	if (!err) {
+		err = finish(recording);
+		if (err)
+			output_explain(&recording->output, err,
+				       "what was written before can be read");
+		else
+			report(recording);
+	}
+	xcap_recorder_free(&recording->recorder);
+	if (is_ring(recording))
+		xcap_flight_free(&recording->flight);
+	return err || recording->failed ? EXIT_OWN_FAILURE : recording->child.status;
+}
+
+int recording_run(struct recording *recording)
+{
+	const struct xcap_buffer *buffer = &recording->source.capture.buffer;
+	char token[XCAP_TOKEN_MAX];
+	int status;
+
+	xcap_token_format(token, (struct xcap_token){ buffer->id, geteuid() });
+	if (child_create(&recording->child, buffer->in_module ? NULL : token))
+		return EXIT_OWN_FAILURE;
+	xcap_collector_init(&recording->collector, &recording->source.capture,
+			    &recording->debug_dirs, true);
+	status = child_run(&recording->child) ? recording->child.status : record(recording);
+	xcap_collector_free(&recording->collector);
+	return status;
+}

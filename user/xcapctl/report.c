@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+#include "xcapctl/report.h"
+#include "xcapctl/table.h"
+
+#define TERMINAL_ROWS_MIN 15
+/* The heading, the notes and the prompt. */
+#define TERMINAL_ROWS_TAKEN 9
+
+static const char help[] =
+	"Usage: xcapctl report [FILE] [OPTIONS]\n"
+	"\n"
+	"Lists the functions of a trace (trace.bin; - for standard input) with their calls\n"
+	"and times. Total time includes callees; self time does not. With kernel events,\n"
+	"total time is split into running, preempted, blocked and interrupt.\n"
+	"\n"
+	"  --sort KEY               total (the default), self, calls, name, min, p50, p99,\n"
+	"                           max, running, preempted, blocked or interrupt\n"
+	"  -n N                     N rows; 0 for all (a screenful, or all in a pipe)\n"
+	"  --tree                   by path of calls\n"
+	"  --callers FUNCTION       who called it\n"
+	"  --json\n" READING_HELP "\n"
+	"Example:\n"
+	"  xcapctl report --sort self -n 20 trace.bin\n";
+
+static const struct option long_options[] = {
+	READING_OPTIONS,
+	JSON_OPTION,
+	{ "sort", required_argument, NULL, OPTION_SORT },
+	{ "tree", no_argument, NULL, OPTION_TREE },
+	{ "callers", required_argument, NULL, OPTION_CALLERS },
+	{ NULL },
+};
+
+void report_print_heading(const struct report *report)
+{
+	const struct xcap_trace *trace = &report->reading.trace;
+	const struct xcap_summary *summary = &trace->summary;
+
+	print_wrapped("%s: %s calls by %s thread%s in %s, source %s%s", report->reading.path,
+		      count_text(summary->tallies[XCAP_TALLY_ENTER]), count_text(summary->threads),
+		      plural(summary->threads), duration_text(summary->end - summary->begin),
+		      trace->has_setup ? trace->setup.source : "unknown",
+		      reading_is_filtered(&report->reading) ? "; filtered" : "");
+	reading_print_caveats(&report->reading);
+}
+
+void report_print_rest(size_t shown, size_t all, const char *what)
+{
+	if (shown < all)
+		print_wrapped("... and %s more %s; -n 0 shows all", count_text(all - shown), what);
+}
+
+static int run(int argc, char **argv)
+{
+	struct report report = { .reading = READING_INIT, .limit = SIZE_MAX };
+	int (*view)(struct report * report) = report_functions;
+	int option, views = 0, status;
+
+	while ((option = cli_next_option(argc, argv)) != -1) {
+		if (option == 'n') {
+			report.limit = cli_number("-n", optarg, 0, INT32_MAX) ?: SIZE_MAX;
+			report.limit_given = true;
+		} else if (option == OPTION_SORT) {
+			report.sort = report_parse_sort(optarg);
+		} else if (option == OPTION_TREE) {
+			view = report_tree;
+		} else if (option == OPTION_CALLERS) {
+			report.callers_of = optarg;
+		} else {
+			reading_take_option(&report.reading, option);
+		}
+		views += option == OPTION_TREE || option == OPTION_CALLERS;
+	}
+	if (views > 1)
+		cli_usage_error("a report has one view; choose between them");
+	if (!report.limit_given && !report.reading.json && terminal_height())
+		report.limit = max(terminal_height() - TERMINAL_ROWS_TAKEN, TERMINAL_ROWS_MIN);
+
+	if (reading_open(&report.reading, argc, argv))
+		return EXIT_FAILURE;
+	status = view(&report);
+	reading_warn(&report.reading);
+	reading_close(&report.reading);
+	return status;
+}
+
+const struct command command_report = {
+	"report", "calls and times, by function or by path", help, long_options, "n:", run,
+};
