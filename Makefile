@@ -47,7 +47,10 @@ all: $(BUILD)/bin/xcapctl $(BUILD)/bin/xcap-cc $(BUILD)/lib/libxcap.so $(BUILD)/
 
 $(CONTROL) $(PROBE): EXTRA_FLAGS := $(PROBE_FLAGS)
 
-$(BUILD)/obj/%.o: %.c
+# gcc's -O2 leaves these loops over whole columns unvectorized.
+$(BUILD)/obj/user/trace/slice_codec.o: EXTRA_FLAGS := -O3
+
+$(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(call say,CC)$(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(EXTRA_FLAGS) -c $< -o $@
 

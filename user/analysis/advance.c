@@ -1,17 +1,24 @@
 // SPDX-License-Identifier: MIT
-/* The inner loop of every reader: taking a thread's steps, the plain ones by a shortcut. */
-#include "analysis/replay_private.h"
+/* Taking a thread's steps, the plain ones by a shortcut. */
+#include "analysis/shortcuts.h"
 
-static enum shortcut shortcut_for(const struct xcap_step *step, const struct xcap_site *site)
+static struct quick_step make_quick(const struct xcap_names *names, const struct xcap_step *step)
 {
-	const u8 special = XCAP_SITE_CONTINUES | XCAP_SITE_STATIC_CHAIN;
+	const struct xcap_site *site = xcap_names_site(names, step->value);
+	bool entry = step->kind == XCAP_STEP_ENTER;
+	u8 special = XCAP_SITE_CONTINUES | XCAP_SITE_STATIC_CHAIN | (entry ? XCAP_SITE_PART : 0);
+	struct quick_step quick = {
+		.sp_change = step->sp_change,
+		.function = site->function,
+		.site = site - names->sites.at,
+		.match = entry || site->probe == XCAP_PROBE_PENTER ? 0 : UINT32_MAX,
+		.entry = entry,
+	};
 
-	if (step->kind > XCAP_STEP_EXIT || site->probe == XCAP_PROBE_FASTCAP ||
-	    (site->flags & special))
-		return SHORTCUT_NONE;
-	if (step->kind == XCAP_STEP_ENTER)
-		return site->flags & XCAP_SITE_PART ? SHORTCUT_NONE : SHORTCUT_ENTER;
-	return site->probe == XCAP_PROBE_PENTER ? SHORTCUT_EXIT : SHORTCUT_NAMED_EXIT;
+	if (step->kind <= XCAP_STEP_EXIT && site->probe != XCAP_PROBE_FASTCAP &&
+	    !(site->flags & special))
+		quick.reach = entry ? NEAR_BYTES : 1;
+	return quick;
 }
 
 void advance_prepare(struct xcap_replay *replay)
@@ -19,64 +26,61 @@ void advance_prepare(struct xcap_replay *replay)
 	const struct xcap_slice *slice = replay->slice;
 
 	xcap_array_reserve(&replay->quick, slice->steps.count);
-	for (size_t i = 0; i < slice->steps.count; i++) {
-		const struct xcap_step *step = &slice->steps.at[i];
-		const struct xcap_site *site = xcap_names_site(replay->names, step->value);
-
-		replay->quick.at[i] = (struct quick_step){
-			.sp_change = step->sp_change,
-			.function = site->function,
-			.site = site - replay->names->sites.at,
-			.shortcut = shortcut_for(step, site),
-		};
-	}
+	for (size_t i = 0; i < slice->steps.count; i++)
+		replay->quick.at[i] = make_quick(replay->names, &slice->steps.at[i]);
 }
 
-/* Stops at `until`, at the run's end, or before a step that has no shortcut. */
-static void take_shortcuts(struct xcap_replay *replay, struct xcap_thread *thread, u32 end,
-			   u64 until)
+/*
+ * The shortcuts for a visitor that hears of no call, as the collector's does not.
+ * It has no branch on entry or exit to mispredict: either way it fills in the
+ * frame above the top, which an exit leaves unused.
+ */
+static void skim(struct xcap_replay *replay, struct xcap_thread *thread, u32 end, u64 until)
 {
 	const u32 *codes = replay->slice->codes.at, *delays = replay->slice->delays.at;
-	const u64 from = replay->filter.from;
-	const u64 span =
-		thread->selected && replay->filter.to > from ? replay->filter.to - from : 0;
+	const u32 flags = selected_span(replay, thread) ? XCAP_FRAME_SELECTED : 0;
 	const struct quick_step *steps = replay->quick.at;
-	struct xcap_visitor *visitor = replay->visitor;
-	struct xcap_stack *stack = thread->stack;
+	const struct xcap_frame *base = thread->stack->base, *last = thread->stack->last;
+	struct xcap_frame *top = thread->stack->top;
 	u64 time = thread->cursor.time, sp = thread->cursor.sp;
-	u32 position = thread->cursor.position;
+	size_t position = thread->cursor.position;
 
-	for (; position < end; position++) {
+	for (; position < end && top != base && top != last; position++) {
 		const struct quick_step *step = &steps[codes[position]];
 		u64 now = time + delays[position], next_sp = sp + step->sp_change;
-		struct xcap_frame *top = stack->top;
 
-		if (unlikely(now >= until))
+		if (unlikely(now >= until || top->sp - next_sp - step->entry >= step->reach ||
+			     (top->flags & SPECIAL_FRAME) ||
+			     ((top->function ^ step->function) & step->match)))
 			break;
-		if (step->shortcut == SHORTCUT_ENTER) {
-			if (unlikely(top->sp - next_sp - 1 >= NEAR_BYTES || top == stack->last))
-				break;
-			thread->now = now;
-			frame_open(stack, top + 1, step->function, step->site, next_sp, now,
-				   now - from < span ? XCAP_FRAME_SELECTED : 0);
-			if (visitor->enter)
-				visitor->enter(visitor, thread, stack);
-		} else {
-			if (unlikely(top->sp != next_sp || top == stack->base ||
-				     (top->flags & (XCAP_FRAME_HOSTS | XCAP_FRAME_BRACKET)) ||
-				     (step->shortcut != SHORTCUT_EXIT &&
-				      (step->shortcut == SHORTCUT_NONE ||
-				       top->function != step->function))))
-				break;
-			thread->now = now;
-			frame_close(visitor, thread, stack, now, true);
-		}
+		top[1].sp = next_sp;
+		top[1].function = step->function;
+		top[1].site = step->site;
+		top[1].flags = flags;
+		top += 2L * step->entry - 1;
 		time = now;
 		sp = next_sp;
 	}
+	if (position != thread->cursor.position)
+		thread->now = time;
+	thread->stack->top = top;
 	thread->cursor.time = time;
 	thread->cursor.sp = sp;
 	thread->cursor.position = position;
+}
+
+static void take_plain_steps(struct xcap_replay *replay, struct xcap_thread *thread, u32 end,
+			     u64 until)
+{
+	const struct xcap_visitor *visitor = replay->visitor;
+	const struct xcap_filter *filter = &replay->filter;
+
+	if (visitor->take_shortcuts)
+		visitor->take_shortcuts(replay, thread, end, until);
+	else if (visitor->enter || visitor->leave || filter->from || filter->to != UINT64_MAX)
+		take_shortcuts(replay, thread, end, until, visitor);
+	else
+		skim(replay, thread, end, until);
 }
 
 /* Returns the end of the run that holds the thread's next step, or 0 if it has none. */
@@ -132,7 +136,7 @@ void advance_thread(struct xcap_replay *replay, struct xcap_thread *thread, u64 
 			take_in_full(replay, thread, time);
 			stopped_short = false;
 		} else {
-			take_shortcuts(replay, thread, end, until);
+			take_plain_steps(replay, thread, end, until);
 			stopped_short = true;
 		}
 	}

@@ -32,8 +32,10 @@ static inline void xcap_histogram_add(struct xcap_histogram *histogram, u64 valu
 	if (unlikely(bucket - histogram->first >= histogram->size))
 		xcap_histogram_widen(histogram, bucket);
 	histogram->counts[bucket - histogram->first]++;
-	histogram->min = min(histogram->min, value);
-	histogram->max = max(histogram->max, value);
+	if (unlikely(value < histogram->min))
+		histogram->min = value;
+	if (unlikely(value > histogram->max))
+		histogram->max = value;
 }
 
 /* The middle of the bucket's range. */

@@ -92,6 +92,9 @@ struct xcap_call {
 	bool complete; /* its exit was seen */
 };
 
+struct xcap_replay;
+
+/* Frames have their times only for a visitor that has `enter` or `leave`. */
 struct xcap_visitor {
 	/* The frame is thread->stack->top. */
 	void (*enter)(struct xcap_visitor *visitor, struct xcap_thread *thread,
@@ -116,6 +119,9 @@ struct xcap_visitor {
 			     struct xcap_stack *from);
 	/* An exit has shown a frame that was entered before stack->since. */
 	void (*root)(struct xcap_visitor *visitor, const struct xcap_root *root);
+	/* An inner loop with `enter` and `leave` inlined; see shortcuts.h. */
+	void (*take_shortcuts)(struct xcap_replay *replay, struct xcap_thread *thread, u32 end,
+			       u64 until);
 };
 
 /* Selects calls by entry time, half-open. A pid or tid of 0 is any. */
@@ -127,8 +133,6 @@ struct xcap_filter {
 };
 
 #define XCAP_FILTER_ALL ((struct xcap_filter){ .to = UINT64_MAX })
-
-struct xcap_replay;
 
 /* `summary` supplies the roots that were found when the trace was written. It may be NULL. */
 struct xcap_replay *xcap_replay_new(const struct xcap_names *names,

@@ -20,19 +20,14 @@ struct xcap_space {
 	struct xcap_map fibers;
 };
 
-enum shortcut {
-	SHORTCUT_ENTER,
-	SHORTCUT_EXIT,	     /* matches by stack pointer */
-	SHORTCUT_NAMED_EXIT, /* and by function */
-	SHORTCUT_NONE,
-};
-
 /* A step, with what the inner loop needs from its site. */
 struct quick_step {
 	u64 sp_change;
 	u32 function;
-	u32 site : 30;
-	u32 shortcut : 2;
+	u32 site;
+	u32 match; /* the bits of `function` that an exit's frame must have too */
+	u16 reach; /* how far below the top frame the shortcut applies; 0 if there is none */
+	u16 entry;
 };
 
 /* A moment at which a thread's events must be taken in order with all the others. */
@@ -131,7 +126,8 @@ static always_inline void frame_open(struct xcap_stack *stack, struct xcap_frame
 	stack->top = frame;
 }
 
-static always_inline void frame_close(struct xcap_visitor *visitor, struct xcap_thread *thread,
+static always_inline void frame_close(struct xcap_visitor *visitor,
+				      const struct xcap_visitor *calls, struct xcap_thread *thread,
 				      struct xcap_stack *stack, u64 now, bool complete)
 {
 	struct xcap_frame *frame = stack->top;
@@ -141,8 +137,8 @@ static always_inline void frame_close(struct xcap_visitor *visitor, struct xcap_
 		.complete = complete,
 	};
 
-	if (visitor->leave)
-		visitor->leave(visitor, thread, stack, &call);
+	if (calls->leave)
+		calls->leave(visitor, thread, stack, &call);
 	frame[-1].callees += call.total;
 	stack->top = frame - 1;
 }

@@ -60,7 +60,7 @@ void stack_pop(struct xcap_replay *replay, struct xcap_thread *thread, struct xc
 	u64 sp = stack->top->sp;
 	bool hosts = stack->top->flags & XCAP_FRAME_HOSTS;
 
-	frame_close(replay->visitor, thread, stack,
+	frame_close(replay->visitor, replay->visitor, thread, stack,
 		    stack->thread ? thread->now : stack->suspended_at, complete);
 	if (hosts && stack->thread)
 		space_drop_range(replay, thread, stack->guests_from, sp);

@@ -5,6 +5,8 @@
 #define TEXT_MAX (sizeof(struct xcap_remark) + XCAP_TEXT_PER_RECORD)
 #define IDENTITY_FLAGS (XCAP_THREAD_MIDWAY | XCAP_THREAD_FOREIGN)
 #define MARKER_CONTEXT UINT64_MAX
+/* Of a clock slower than 500 MHz, the inner loop would overflow. */
+#define SLOPE_MAX (2ULL << XCAP_SLOPE_SHIFT)
 
 /* What one call of xcap_decoder_take() works on. */
 struct work {
@@ -54,7 +56,7 @@ static u32 add_step(struct xcap_decoder *decoder, struct xcap_step_entry key, st
 	return key.code;
 }
 
-static noinline u32 add_call_step(const struct work *work, struct xcap_step_entry key, size_t epoch)
+static u32 add_call_step(const struct work *work, struct xcap_step_entry key, size_t epoch)
 {
 	return add_step(work->decoder, key,
 			(struct xcap_step){
@@ -66,57 +68,92 @@ static noinline u32 add_call_step(const struct work *work, struct xcap_step_entr
 			});
 }
 
-/* The inner loop. Takes one call's record at least, and those that follow while it can. */
-static void take_calls(const struct work *work, u64 first_ticks, u64 limit)
+/* What stays the same for a stretch of calls. */
+struct stretch {
+	u64 until; /* in ticks */
+	size_t epoch;
+	u32 context;
+};
+
+/*
+ * The inner loop, which has to outrun the probes. It takes the calls whose steps
+ * are known and whose times are in order, and calls nothing.
+ */
+static noinline size_t take_known_calls(const struct work *work, const struct stretch *stretch,
+					const struct xcap_record *records, size_t count)
+{
+	struct xcap_decoder *decoder = work->decoder;
+	const struct xcap_step_table table = decoder->steps;
+	u32 *restrict codes = decoder->slice.codes.at + decoder->slice.codes.count;
+	u32 *restrict delays = decoder->slice.delays.at + decoder->slice.codes.count;
+	/* Within one base, both the time and the stack pointer can be worked on in 32 bits. */
+	const u32 first = records[-1].time, context = stretch->context;
+	const u64 ticks = work->stream->time_high | first, slope = decoder->scale.slope;
+	const u64 span = min(min(stretch->until - ticks, (u64)INT32_MAX), (1ULL << 32) - first);
+	u32 last_ticks = 0, last_ns = 0, last_sp = records[-1].arg;
+	size_t i;
+
+	for (i = 0; i < count; i++) {
+		u32 since = records[i].time - first, ns = since * slope >> XCAP_SLOPE_SHIFT;
+		const struct xcap_step_entry *entry =
+			xcap_step_table_find(&table, records[i].word, (u64)records[i].arg - last_sp,
+					     context);
+
+		if (unlikely(entry->context != context || since >= span || since < last_ticks))
+			break;
+		codes[i] = entry->code;
+		delays[i] = ns - last_ns;
+		last_ticks = since;
+		last_ns = ns;
+		last_sp = records[i].arg;
+	}
+	work->thread->last_time += last_ns;
+	decoder->run_sp = work->stream->sp_high | last_sp;
+	return i;
+}
+
+/* Takes the call at hand, whatever it needs, and then the plain ones that follow. */
+static void take_calls(const struct work *work, u64 ticks, u64 limit)
 {
 	struct xcap_decoder *decoder = work->decoder;
 	struct xcap_stream *stream = work->stream;
 	struct xcap_slice *slice = &decoder->slice;
-	const struct xcap_timescale scale = decoder->scale;
-	struct xcap_run *run =
-		open_run(decoder, work->thread, xcap_timescale_ns(&scale, first_ticks));
-	const struct xcap_record *record = stream->next, *end = stream->end;
-	const u64 time_high = stream->time_high, sp_high = stream->sp_high;
-	u64 until, last = work->thread->last_time, last_sp = decoder->run_sp, entries = 0;
-	size_t epoch = xcap_peer_epoch(work->peer, first_ticks, &until), count;
-	u32 context =
-		xcap_step_table_context(&decoder->steps, (u64)work->peer->serial << 32 | epoch);
-	u32 *codes, *delays;
+	const struct xcap_record *record = stream->next;
+	u64 time = xcap_timescale_ns(&decoder->scale, ticks), sp = stream->sp_high | record->arg;
+	struct xcap_run *run = open_run(decoder, work->thread, time);
+	size_t count = 1, at_hand = stream->end - record, exits = 0;
+	struct xcap_step_entry key = { record->word, sp - decoder->run_sp };
+	const struct xcap_step_entry *entry;
+	struct stretch stretch;
 
-	xcap_array_reserve(&slice->codes, slice->codes.count + (end - record));
-	xcap_array_reserve(&slice->delays, slice->codes.count + (end - record));
-	codes = slice->codes.at + slice->codes.count;
-	delays = slice->delays.at + slice->codes.count;
-	for (until = min(until, limit); record < end; record++) {
-		u64 word = record->word, ticks = time_high | record->time,
-		    sp = sp_high | record->arg;
-		u64 now = max(xcap_timescale_ns(&scale, ticks), last);
-		const struct xcap_step_entry *entry;
+	stretch.epoch = xcap_peer_epoch(work->peer, ticks, &stretch.until);
+	stretch.until = min(stretch.until, limit);
+	stretch.context = xcap_step_table_context(&decoder->steps,
+						  (u64)work->peer->serial << 32 | stretch.epoch);
+	key.context = stretch.context;
+	entry = xcap_step_table_find(&decoder->steps, key.word, key.detail, key.context);
+	key.code = entry->context == key.context ? entry->code :
+						   add_call_step(work, key, stretch.epoch);
 
-		if (unlikely(!is_call(word) || ticks >= until || now - last > UINT32_MAX))
-			break;
-		entry = xcap_step_table_find(&decoder->steps, word, sp - last_sp, context);
-		*codes++ = likely(entry->context == context) ?
-				   entry->code :
-				   add_call_step(work,
-						 (struct xcap_step_entry){ word, sp - last_sp,
-									   context },
-						 epoch);
-		*delays++ = now - last;
-		entries += !xcap_record_is_exit(word);
-		last = now;
-		last_sp = sp;
+	xcap_array_reserve(&slice->codes, slice->codes.count + at_hand);
+	xcap_array_reserve(&slice->delays, slice->codes.count + at_hand);
+	slice->delays.at[slice->codes.count] = time - min(time, work->thread->last_time);
+	slice->codes.at[slice->codes.count++] = key.code;
+	decoder->run_sp = sp;
+	if (time >= work->thread->last_time) {
+		work->thread->last_time = time;
+		if ((u64)decoder->scale.slope < SLOPE_MAX)
+			count += take_known_calls(work, &stretch, record + 1, at_hand - 1);
 	}
 
-	count = record - stream->next;
-	stream->next = record;
+	for (size_t i = 0; i < count; i++)
+		exits += xcap_record_is_exit(record[i].word);
+	stream->next += count;
 	run->count += count;
-	slice->codes.count += count;
+	slice->codes.count += count - 1;
 	slice->delays.count += count;
-	slice->tallies[XCAP_TALLY_ENTER] += entries;
-	slice->tallies[XCAP_TALLY_EXIT] += count - entries;
-	work->thread->last_time = last;
-	decoder->run_sp = last_sp;
+	slice->tallies[XCAP_TALLY_ENTER] += count - exits;
+	slice->tallies[XCAP_TALLY_EXIT] += exits;
 }
 
 /* Only a fiber's has a stack pointer, which is passed as `sp_change`. */

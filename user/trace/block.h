@@ -36,6 +36,9 @@ struct xcap_block_writer {
 void xcap_block_writer_init(struct xcap_block_writer *writer, int fd, enum xcap_file_kind kind);
 void xcap_block_write(struct xcap_block_writer *writer, enum xcap_block_type type,
 		      const struct xcap_bytes *content);
+/* For content whose last `noise` bytes would take long to compress, for little gain. */
+void xcap_block_write_noisy(struct xcap_block_writer *writer, enum xcap_block_type type,
+			    const struct xcap_bytes *content, size_t noise);
 void xcap_block_write_end(struct xcap_block_writer *writer, u64 index_offset);
 void xcap_block_writer_free(struct xcap_block_writer *writer);
 

@@ -180,7 +180,8 @@ struct xcap_input xcap_block_content(struct xcap_block_reader *reader,
 
 	if (!block->compressed)
 		return xcap_input_of(stored);
-	if (!reader->zstd || ZSTD_getFrameContentSize(stored->at, stored->count) != block->size)
+	/* There may be several frames, one after the other. */
+	if (!reader->zstd || ZSTD_getFrameContentSize(stored->at, stored->count) > block->size)
 		return (struct xcap_input){ .bad = true };
 	reader->content.count = 0;
 	content = xcap_put_space(&reader->content, block->size);

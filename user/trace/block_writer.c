@@ -33,8 +33,29 @@ void xcap_block_writer_init(struct xcap_block_writer *writer, int fd, enum xcap_
 	write_all(writer, &header, sizeof(header));
 }
 
+/* One frame for each part. Returns their size, or an error of zstd's, which is larger than any. */
+static size_t pack(struct xcap_block_writer *writer, u8 *to, size_t room,
+		   const struct xcap_bytes *content, size_t noise)
+{
+	size_t plain = content->count - noise;
+	size_t first = ZSTD_compressCCtx(writer->zstd, to, room, content->at, plain, ZSTD_LEVEL);
+	size_t second;
+
+	if (!noise || ZSTD_isError(first))
+		return first;
+	second = ZSTD_compressCCtx(writer->zstd, to + first, room - first, content->at + plain,
+				   noise, ZSTD_minCLevel());
+	return ZSTD_isError(second) ? second : first + second;
+}
+
 void xcap_block_write(struct xcap_block_writer *writer, enum xcap_block_type type,
 		      const struct xcap_bytes *content)
+{
+	xcap_block_write_noisy(writer, type, content, 0);
+}
+
+void xcap_block_write_noisy(struct xcap_block_writer *writer, enum xcap_block_type type,
+			    const struct xcap_bytes *content, size_t noise)
 {
 	struct block_header header = { .type = type, .size = content->count };
 	size_t room = ZSTD_compressBound(content->count), size = SIZE_MAX;
@@ -47,8 +68,7 @@ void xcap_block_write(struct xcap_block_writer *writer, enum xcap_block_type typ
 	writer->stored.count = 0;
 	stored = xcap_put_space(&writer->stored, sizeof(header) + room) + sizeof(header);
 	if (writer->zstd && content->count >= COMPRESS_FROM)
-		size = ZSTD_compressCCtx(writer->zstd, stored, room, content->at, content->count,
-					 ZSTD_LEVEL);
+		size = pack(writer, stored, room, content, noise);
 	if (size < content->count) {
 		header.flags = BLOCK_ZSTD;
 	} else {

@@ -29,7 +29,9 @@ void xcap_trace_write_slice(struct xcap_trace_writer *writer, const struct xcap_
 {
 	write_new_names(writer);
 	xcap_slice_encode(slice, &writer->content);
-	xcap_block_write(&writer->blocks, XCAP_BLOCK_SLICE, &writer->content);
+	/* It ends with the delays, a byte each, whose low bits are the clock's jitter. */
+	xcap_block_write_noisy(&writer->blocks, XCAP_BLOCK_SLICE, &writer->content,
+			       slice->delays.count);
 }
 
 void xcap_trace_write_checkpoint(struct xcap_trace_writer *writer, u64 time,
