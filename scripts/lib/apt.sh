@@ -120,7 +120,10 @@ apt_unpack() {
 
 apt_fetch_source() {
 	note "fetching the source of $1"
-	quietly apt_private source apt-get -q source --download-only "$1"
+	# A mirror may list a security update whose source it does not hold.
+	apt_private source apt-get -q source --download-only "$1" &>/dev/null ||
+		quietly apt_private source apt-get -q source --download-only \
+			"$1/$(os_release VERSION_CODENAME)"
 	quietly dpkg-source --no-check -x ./*.dsc tree
 	find . -maxdepth 1 -type f -delete
 }
