@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+// kernels: 6.1 6.12 6.12-rt hpet
 /* Starting and stopping, the control page, and the rules of mmap(). */
 
 #include <fcntl.h>

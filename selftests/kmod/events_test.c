@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+// kernels: 6.1 6.12 6.12-rt hpet
 /* Each kind of record, against what the test planted or the kernel's own account. */
 
 #include <linux/perf_event.h>

@@ -169,6 +169,6 @@ static inline u64 xcap_stack_away(const struct xcap_stack *stack, enum xcap_stat
 
 /* The outermost first. */
 #define xcap_for_each_frame(frame, stack) \
-	for (struct xcap_frame *frame = (stack)->base + 1; frame <= (stack)->top; frame++)
+	for (struct xcap_frame * (frame) = (stack)->base + 1; (frame) <= (stack)->top; (frame)++)
 
 #endif

@@ -91,8 +91,8 @@ never_null void *xcap_array_grow(void *at, size_t *capacity, size_t wanted, size
 		memset(array, 0, sizeof(*(array))); \
 	} while (0)
 
-#define xcap_array_for_each(element, array)                                                        \
-	for (__auto_type element = (array)->at; element && element < (array)->at + (array)->count; \
-	     element++)
+#define xcap_array_for_each(element, array)      \
+	for (__auto_type(element) = (array)->at; \
+	     (element) && (element) < (array)->at + (array)->count; (element)++)
 
 #endif
