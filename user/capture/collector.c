@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <stdio.h>
 #include <time.h>
 
 #include "capture/collector.h"
@@ -47,7 +48,7 @@ static void describe(struct xcap_collector *collector)
 	struct timespec today;
 
 	clock_gettime(CLOCK_REALTIME, &today);
-	strcpy(setup->source, buffer->in_module ? "kmod" : "none");
+	snprintf(setup->source, sizeof(setup->source), "%s", buffer->in_module ? "kmod" : "none");
 	setup->flags = buffer->flags;
 	setup->sees = READ_ONCE(buffer->header->sees);
 	setup->clock = buffer->clock;

@@ -76,15 +76,26 @@ static inline int xcap_sys_stat(int dir, const char *path, struct stat *st)
 	return (int)xcap_sys(SYS_newfstatat, dir, path, st, AT_EMPTY_PATH);
 }
 
-/* Not memset() and memcpy(), which use vector registers and which a program may replace. */
+/*
+ * Not memset() and memcpy(), which use vector registers and which a program may
+ * replace. The analyzer is shown those, as it can't read assembly.
+ */
 static inline void xcap_zero(void *to, size_t size)
 {
+#ifdef __clang_analyzer__
+	__builtin_memset(to, 0, size);
+#else
 	__asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(0) : "memory");
+#endif
 }
 
 static inline void xcap_copy(void *to, const void *from, size_t size)
 {
+#ifdef __clang_analyzer__
+	__builtin_memcpy(to, from, size);
+#else
 	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+#endif
 }
 
 #endif

@@ -75,13 +75,17 @@ static bool has_capture(const struct xcap_writer *writer)
 	return writer->link && writer->link->buffer.header;
 }
 
-void xcap_writer_flush(struct xcap_writer *writer)
+static void seal_windows(struct xcap_writer *writer)
 {
-	if (!has_capture(writer))
-		return;
 	xcap_window_seal(xcap_writer_window(writer), &writer->link->buffer);
 	for (int i = 0; i < WRITER_WINDOWS; i++)
 		xcap_window_settle(&writer->windows[i], &writer->link->buffer, false);
+}
+
+void xcap_writer_flush(struct xcap_writer *writer)
+{
+	if (has_capture(writer))
+		seal_windows(writer);
 }
 
 void xcap_writer_set_link(struct xcap_writer *writer, struct xcap_link *link)
@@ -157,7 +161,7 @@ void xcap_writer_announce(struct xcap_writer *writer, u64 sp)
 
 	if (!window->cursor ||
 	    window->end - window->cursor < AUTHOR_SLOTS * sizeof(struct xcap_record)) {
-		xcap_writer_flush(writer);
+		seal_windows(writer);
 		return;
 	}
 	put_plain(writer, XCAP_RECORD_THREAD, author->tid, author->flags, sp);
@@ -183,7 +187,7 @@ static bool refill(struct xcap_writer *writer, u64 sp)
 	u64 now;
 	int chunk;
 
-	xcap_writer_flush(writer);
+	seal_windows(writer);
 	choose_window(writer);
 	now = xcap_clock_ticks(buffer->clock);
 	chunk = xcap_chunk_claim(buffer, &writer->claimant, now);

@@ -170,9 +170,9 @@ static void decode_codes(struct xcap_slice *slice, struct xcap_input *input, siz
 		xcap_input_fail(input);
 }
 
-#define for_each_long_delay(at, column, count)                     \
-	for (const u8 *at = memchr(column, LONG_DELAY, count); at; \
-	     at = memchr(at + 1, LONG_DELAY, (column) + (count)-at - 1))
+#define for_each_long_delay(at, column, count)                         \
+	for (const u8 *(at) = memchr(column, LONG_DELAY, count); (at); \
+	     (at) = memchr((at) + 1, LONG_DELAY, (column) + (count) - (at)-1))
 
 static void encode_delays(const struct xcap_slice *slice, struct xcap_bytes *out)
 {

@@ -34,7 +34,7 @@ static struct xcap_who *task_of(struct printer *printer, u32 tid)
 
 	if (!who) {
 		who = xcap_new(struct xcap_who);
-		strcpy(who->name, tid == XCAP_TID_IDLE ? "idle" : "?");
+		snprintf(who->name, sizeof(who->name), "%s", tid == XCAP_TID_IDLE ? "idle" : "?");
 		xcap_map_put(&printer->tasks, tid, who);
 	}
 	return who;

@@ -31,6 +31,7 @@ static u64 find_threshold(const struct xcap_tree *tree, size_t limit, size_t *ti
 	*ties = limit;
 	if (limit >= tree->nodes.count - 1)
 		return 0;
+	xcap_array_reserve(&totals, tree->nodes.count);
 	for (size_t i = 1; i < tree->nodes.count; i++)
 		*xcap_array_add(&totals) = tree->nodes.at[i].total;
 	xcap_array_sort(&totals, by_total_falling);
