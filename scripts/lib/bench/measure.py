@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: MIT
+"""Running commands in turn, and setting what they took against a target."""
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable, Mapping, Optional, Union
+
+ROOT = Path(__file__).resolve().parents[3]
+SOURCES = ROOT / "selftests/bench"
+CACHE = Path(os.environ["XCAP_CACHE"]) / "bench"
+# As xcap-cc gives them to gcc.
+PROBE_FLAGS = ["-fprofile", "-mfentry", "-mfentry-name=_penter", "-minstrument-return=call"]
+MIB = 1 << 20
+
+Word = Union[str, int, Path]
+Samples = dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class Run:
+    output: str
+    seconds: float
+    peak_mib: float  # of the largest process
+
+
+@dataclass(frozen=True)
+class Row:
+    what: str
+    value: float
+    unit: str = "x"
+    at_most: Optional[float] = None
+    at_least: Optional[float] = None
+    detail: str = ""
+
+    @property
+    def missed(self) -> bool:
+        return ((self.at_most is not None and self.value > self.at_most)
+                or (self.at_least is not None and self.value < self.at_least))
+
+    def __str__(self) -> str:
+        target = verdict = ""
+        if self.at_most is not None or self.at_least is not None:
+            target = f">= {self.at_least:g}" if self.at_most is None else f"<= {self.at_most:g}"
+            verdict = "MISS" if self.missed else "ok"
+        value = f"{self.value:.0f}" if isinstance(self.value, int) else f"{self.value:.3g}"
+        return (f"  {self.what:58} {value:>7} {self.unit:5} {target:8} {verdict:4} "
+                f"{self.detail}").rstrip()
+
+
+def run(*words: Word) -> Run:
+    """Raises an error, with the command's messages, if it fails."""
+    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile() as usage:
+        # Through time(1): a child of ours would start with our own memory as its peak.
+        command = ["timeout", "1800", "time", "-f", "%M", "-o", usage.name, *map(str, words)]
+        began = time.perf_counter()
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output,
+                              stderr=subprocess.PIPE, errors="replace")
+        seconds = time.perf_counter() - began
+        if done.returncode:
+            raise RuntimeError(f"{words} exited with {done.returncode}:\n{done.stderr}")
+        output.seek(0)
+        return Run(output.read().decode(errors="replace"), seconds, int(usage.read()) / 1024)
+
+
+def timed(*words: Word) -> Callable[[], float]:
+    return lambda: run(*words).seconds
+
+
+def printed(*words: Word) -> Callable[[], float]:
+    """For a program that times itself."""
+    return lambda: float(run(*words).output)
+
+
+def info(trace: Word) -> Any:
+    return json.loads(run("xcapctl", "info", "--json", trace).output)
+
+
+def in_turn(rounds: int, variants: Mapping[str, Callable[[], float]]) -> Samples:
+    """Each round runs all of them, so that the machine's moods fall on all alike."""
+    samples: Samples = {name: [] for name in variants}
+    for _ in range(rounds):
+        for name, variant in variants.items():
+            samples[name].append(variant())
+    return samples
+
+
+def ratio(what: str, samples: Samples, ours: str, theirs: str, unit: str,
+          at_most: Optional[float] = None, at_least: Optional[float] = None) -> Row:
+    """The median of the rounds' ratios."""
+    ratios = sorted(a / b for a, b in zip(samples[ours], samples[theirs]))
+    medians = [f"{float(f'{statistics.median(samples[name]):.3g}'):g}" for name in (ours, theirs)]
+    return Row(what, statistics.median(ratios), "x", at_most, at_least,
+               f"{medians[0]} / {medians[1]} {unit}; {ratios[0]:.3g} to {ratios[-1]:.3g}")
