@@ -3,7 +3,7 @@
 """start, stop, comment, dump and status with no module, and the library's equals of them."""
 import os
 
-from lib import sandbox, tap
+from lib import sandbox, tap, xcap
 from lib.puppet import NOBODY, PUPPET
 from lib.xcap import PROGRAMS
 
@@ -12,7 +12,8 @@ MIB = 1 << 20
 
 class Start(sandbox.Case):
     def test_main_job(self):
-        self.assert_one_line(self.xcapctl("start", 32), "not loaded.*calls alone")
+        self.assert_one_line(self.xcapctl("start", 32, **xcap.with_sources("kmod,none")),
+                             "not loaded.*calls alone")
         self.puppet("calls", 1000)
         self.xcapctl("comment", "level 2")
         self.xcapctl("stop")
@@ -69,8 +70,9 @@ class Start(sandbox.Case):
         self.assertEqual(len(self.buffers()), 1)
 
     def test_what_needs_the_module(self):
-        self.assert_one_line(self.xcapctl("start", "--cache", "wc", status=1), "module.*insmod")
-        self.assert_one_line(self.xcapctl("start", "--source", "kmod", status=1), "insmod")
+        options = {"status": 1, **xcap.with_sources("kmod,none")}
+        self.assert_one_line(self.xcapctl("start", "--cache", "wc", **options), "module.*insmod")
+        self.assert_one_line(self.xcapctl("start", "--source", "kmod", **options), "insmod")
         self.assert_one_line(self.start("--cache", "wc", status=1), "needs the module")
         self.assertEqual(self.json("status")["state"], "idle")
 
@@ -145,7 +147,9 @@ class Start(sandbox.Case):
         self.assert_has(status, version=1, state="idle", capture=None, recordings=[])
         sources = {source["name"]: source for source in status["sources"]}
         self.assert_has(sources["none"], available=True, reason=None)
-        self.assertIn("insmod", sources["kmod"]["reason"])
+        self.assertIn("XCAP_SOURCES", sources["kmod"]["reason"])
+        self.assertRegex(self.xcapctl("status", **xcap.with_sources("kmod")).stdout,
+                         "kmod +no: .*insmod(.|\n)*none +no: XCAP_SOURCES")
 
         self.start(2, "--ring")
         collector = self.launch_record("wait")

@@ -85,7 +85,8 @@ class Case(xcap.Case):
             for path in (PUPPET, xcap.BUILD / "bin/xcapctl", xcap.BUILD / "lib/libxcap.so.1"):
                 shutil.copy(path, self.dir)
         return {"user": NOBODY, "group": NOBODY, "extra_groups": groups,
-                "env": {"PATH": f"{self.dir}:/usr/bin:/bin", "LD_LIBRARY_PATH": str(self.dir)}}
+                "env": {"PATH": f"{self.dir}:/usr/bin:/bin", "LD_LIBRARY_PATH": str(self.dir),
+                        **xcap.SOURCES}}
 
     def on_terminal(self, *words, columns=80, rows=24):
         """Starts it with a new terminal as its own. Returns the process and the other end."""

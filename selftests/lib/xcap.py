@@ -17,6 +17,14 @@ MS = 1_000_000
 os.environ["PATH"] = f"{BUILD / 'bin'}:{os.environ['PATH']}"
 for variable in ("SUDO_UID", "XCAP_CAPTURE"):
     os.environ.pop(variable, None)
+# The module and BPF are for the guest alone. A test that builds its own environment adds this.
+SOURCES = {} if IN_GUEST else {"XCAP_SOURCES": "perf,none"}
+os.environ.update(SOURCES)
+
+
+def with_sources(names):
+    """Options that let xcapctl try just those."""
+    return {"env": {**os.environ, "XCAP_SOURCES": names}}
 
 
 class Case(unittest.TestCase):

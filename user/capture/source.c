@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "capture/source.h"
@@ -19,13 +20,36 @@ const struct xcap_source_type *xcap_source_find(const char *name)
 	return *type;
 }
 
+int xcap_source_allowed(const struct xcap_source_type *type, struct xcap_error *error)
+{
+	const char *list = getenv("XCAP_SOURCES");
+	size_t length;
+
+	if (!list || !*list)
+		return 0;
+	for (const char *name = list; *name; name += length + strspn(name + length, ", ")) {
+		length = strcspn(name, ", ");
+		if (length == strlen(type->name) && !strncmp(name, type->name, length))
+			return 0;
+	}
+	return xcap_fail(
+		error, -ENODEV,
+		"XCAP_SOURCES leaves out the source %s; add it there, or unset the variable",
+		type->name);
+}
+
+int xcap_source_check(const struct xcap_source_type *type, struct xcap_error *error)
+{
+	return xcap_source_allowed(type, error) ?: type->check(error);
+}
+
 int xcap_source_start(struct xcap_source *source, const struct xcap_source_type *type,
 		      const struct xcap_start_args *args, struct xcap_error *error)
 {
 	int err;
 
 	*source = (struct xcap_source){ .type = type, .capture.fd = -1 };
-	err = type->start(source, args, error);
+	err = xcap_source_allowed(type, error) ?: type->start(source, args, error);
 	if (err == -EBUSY && args->scope == XCAP_SCOPE_USER)
 		xcap_error_set(error, "a capture is running already; `xcapctl stop` ends it");
 	else if (err == -EBUSY)

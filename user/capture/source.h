@@ -27,6 +27,9 @@ extern const struct xcap_source_type *const xcap_source_types[];
 extern const struct xcap_source_type xcap_source_kmod, xcap_source_none;
 
 const struct xcap_source_type *xcap_source_find(const char *name);
+/* -ENODEV if the variable XCAP_SOURCES is set and does not list it. The next two ask this first. */
+int xcap_source_allowed(const struct xcap_source_type *type, struct xcap_error *error);
+int xcap_source_check(const struct xcap_source_type *type, struct xcap_error *error);
 int xcap_source_start(struct xcap_source *source, const struct xcap_source_type *type,
 		      const struct xcap_start_args *args, struct xcap_error *error);
 void xcap_source_close(struct xcap_source *source);

@@ -56,7 +56,7 @@ int capture_check_options(struct capture_options *options)
 			"--cache wc needs the module, not --source %s; leave out one of them",
 			options->source->name);
 	options->source = &xcap_source_kmod;
-	if (xcap_source_kmod.check(&error) == -ENODEV)
+	if (xcap_source_check(&xcap_source_kmod, &error) == -ENODEV)
 		return cli_fail("--cache wc needs the module, and %s", error.text);
 	return 0;
 }

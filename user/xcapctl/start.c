@@ -66,7 +66,10 @@ static int run(int argc, char **argv)
 	xcap_source_close(&source);
 
 	if (fell_back)
-		cli_say("the module is not loaded, so this records calls alone (source none)");
+		cli_say("%s, so this records calls alone (source none)",
+			xcap_source_allowed(&xcap_source_kmod, &error) ?
+				"XCAP_SOURCES leaves out the module" :
+				"the module is not loaded");
 	if (undumped)
 		cli_say("this replaces the last capture, which was never dumped");
 	return EXIT_SUCCESS;

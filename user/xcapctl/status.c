@@ -113,7 +113,7 @@ static void print_text(const struct capture_status *capture, const struct record
 		printf("recording  a command, by pid %u\n", *pid);
 	puts("sources");
 	for (const struct xcap_source_type *const *type = xcap_source_types; *type; type++) {
-		if ((*type)->check(&why))
+		if (xcap_source_check(*type, &why))
 			printf("  %-8s no: %s\n", (*type)->name, why.text);
 		else
 			printf("  %-8s yes\n", (*type)->name);
@@ -155,7 +155,7 @@ static void print_json(const struct capture_status *capture, const struct record
 	xcap_json_close(&json, ']');
 	xcap_json_open(&json, "sources", '[');
 	for (const struct xcap_source_type *const *type = xcap_source_types; *type; type++) {
-		bool works = !(*type)->check(&why);
+		bool works = !xcap_source_check(*type, &why);
 
 		xcap_json_open(&json, NULL, '{');
 		xcap_json_string(&json, "name", (*type)->name);
