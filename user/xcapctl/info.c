@@ -124,6 +124,7 @@ static void print_json(const struct reading *reading)
 	xcap_json_begin(&json, stdout);
 	xcap_json_string(&json, "source", trace->has_setup ? trace->setup.source : NULL);
 	xcap_json_string(&json, "cache", cache_name(trace));
+	xcap_json_number_if(&json, "buffer_mib", trace->has_setup, trace->setup.buffer_mib);
 	xcap_json_string(&json, "clock", clock_name(trace));
 	xcap_json_string(&json, "command", trace->setup.command[0] ? trace->setup.command : NULL);
 	xcap_json_number_if(&json, "start_monotonic_ns", trace->has_setup,
