@@ -52,8 +52,13 @@ int xcap_trace_writer_finish(struct xcap_trace_writer *writer, const struct xcap
 	xcap_block_write(&writer->blocks, XCAP_BLOCK_INDEX, &writer->index);
 	xcap_block_write_end(&writer->blocks, index_offset);
 
+	xcap_trace_writer_free(writer);
+	return writer->blocks.err;
+}
+
+void xcap_trace_writer_free(struct xcap_trace_writer *writer)
+{
 	xcap_block_writer_free(&writer->blocks);
 	xcap_array_free(&writer->content);
 	xcap_array_free(&writer->index);
-	return writer->blocks.err;
 }

@@ -23,5 +23,7 @@ void xcap_trace_write_checkpoint(struct xcap_trace_writer *writer, u64 time,
 				 const struct xcap_bytes *state);
 /* Ends the file, and frees the writer. Returns 0 or -errno. */
 int xcap_trace_writer_finish(struct xcap_trace_writer *writer, const struct xcap_summary *summary);
+/* In place of finishing: leaves the file cut short. */
+void xcap_trace_writer_free(struct xcap_trace_writer *writer);
 
 #endif

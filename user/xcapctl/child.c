@@ -84,13 +84,15 @@ static void reap(struct child *child, int options)
 	pid_t pid;
 
 	while (!child->exited && (pid = waitpid(-1, &status, options)) > 0) {
-		if (WIFSIGNALED(status) && is_crash(WTERMSIG(status)))
-			child->crash = WTERMSIG(status);
+		status = WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) :
+					       WEXITSTATUS(status);
+		/* Also by the exit status, which is how a script passes on its program's crash. */
+		if (is_crash(status - EXIT_SIGNALLED))
+			child->crash = status - EXIT_SIGNALLED;
 		if (pid != child->pid)
 			continue;
 		child->exited = true;
-		child->status = WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) :
-						      WEXITSTATUS(status);
+		child->status = status;
 	}
 }
 

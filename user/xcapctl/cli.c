@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +42,13 @@ void cli_usage_error(const char *format, ...)
 	exit(EXIT_USAGE);
 }
 
+int cli_finish(int status)
+{
+	if (fflush(stdout) || ferror(stdout))
+		return cli_fail("can't write to standard output: %s", strerror(errno));
+	return status;
+}
+
 int cli_next_option(int argc, char **argv)
 {
 	static XCAP_ARRAY(struct option) options;
@@ -62,10 +70,12 @@ int cli_next_option(int argc, char **argv)
 	option = getopt_long(argc, argv, letters, options.at, NULL);
 	if (option == OPTION_HELP || option == 'h') {
 		fputs(cli_command->help, stdout);
-		exit(EXIT_SUCCESS);
+		exit(cli_finish(EXIT_SUCCESS));
 	}
 	if (option == ':')
 		cli_usage_error("%s needs a value", argv[optind - 1]);
+	if (option == '?' && optopt > 0 && optopt < OPTION_HELP && isdigit(optopt))
+		cli_usage_error("a negative number is no option, size or time");
 	if (option == '?' && optopt > 0 && optopt < OPTION_HELP)
 		cli_usage_error("unknown option '-%c'", optopt);
 	if (option == '?')

@@ -50,6 +50,9 @@ enum cli_option {
 	OPTION_VERIFY,
 };
 
+/* Returns `status`, or a failure if standard output has not taken all that was printed. */
+int cli_finish(int status);
+
 /* Returns -1 after the last. Handles --help and mistakes itself, and exits. */
 int cli_next_option(int argc, char **argv);
 /* Exits unless at most `most` operands are left. */

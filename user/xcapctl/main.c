@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,8 +54,6 @@ static void reserve_standard_descriptors(void)
 
 int main(int argc, char **argv)
 {
-	int status;
-
 	reserve_standard_descriptors();
 	if (argc < 2) {
 		print_help(stderr);
@@ -64,20 +61,17 @@ int main(int argc, char **argv)
 	}
 	if (!strcmp(argv[1], "--version")) {
 		puts("xcapctl " VERSION);
-		return EXIT_SUCCESS;
+		return cli_finish(EXIT_SUCCESS);
 	}
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
 		if (argc > 2)
 			fputs(find_command(argv[2])->help, stdout);
 		else
 			print_help(stdout);
-		return EXIT_SUCCESS;
+		return cli_finish(EXIT_SUCCESS);
 	}
 
 	xcap_clock_use_vdso((const void *)getauxval(AT_SYSINFO_EHDR));
 	cli_command = find_command(argv[1]);
-	status = cli_command->run(argc - 1, argv + 1);
-	if (fflush(stdout) || ferror(stdout))
-		return cli_fail("can't write to standard output: %s", strerror(errno));
-	return status;
+	return cli_finish(cli_command->run(argc - 1, argv + 1));
 }

@@ -5,9 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "control/clock.h"
 #include "util/array.h"
 #include "xcapctl/cli.h"
 #include "xcapctl/output.h"
+
+#define DESCRIPTORS "/proc/self/fd"
 
 /* Blocked, not ignored: a command that is run later gets its mask back, and its actions as they were. */
 static void turn_signals_into_errors(void)
@@ -20,18 +23,38 @@ static void turn_signals_into_errors(void)
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
+bool output_is_standard(const char *path)
+{
+	struct stat named, standard;
+
+	return !strcmp(path, "-") || (!stat(path, &named) && !fstat(STDOUT_FILENO, &standard) &&
+				      !S_ISCHR(named.st_mode) && named.st_dev == standard.st_dev &&
+				      named.st_ino == standard.st_ino);
+}
+
+/* With no name where the file system allows that, so that a command that is killed leaves none. */
 static void open_beside(struct output *output, const char *path)
 {
-	char *real = realpath(path, NULL);
-	mode_t mask = umask(0);
+	char *folder;
 
-	umask(mask);
-	output->path = real ?: xcap_strdup(path);
-	output->temporary = xcap_format("%.*s.xcap-XXXXXX",
-					(int)(basename(output->path) - output->path), output->path);
-	output->fd = mkostemp(output->temporary, O_CLOEXEC);
-	if (output->fd >= 0)
-		fchmod(output->fd, 0666 & ~mask);
+	output->path = realpath(path, NULL) ?: xcap_strdup(path);
+	folder = xcap_format("%.*s.", (int)(basename(output->path) - output->path), output->path);
+	output->temporary = xcap_format("%sxcap-%d-%llx", folder, getpid(), xcap_clock_monotonic());
+	output->fd = access(DESCRIPTORS, X_OK) ?
+			     -1 :
+			     open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+	output->nameless = output->fd >= 0;
+	free(folder);
+	if (!output->nameless)
+		output->fd = open(output->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+}
+
+static bool give_temporary_name(const struct output *output)
+{
+	char link[32];
+
+	snprintf(link, sizeof(link), DESCRIPTORS "/%d", output->fd);
+	return !linkat(AT_FDCWD, link, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW);
 }
 
 int output_open(struct output *output, const char *path)
@@ -67,6 +90,8 @@ int output_commit(struct output *output)
 
 	if (!output->temporary)
 		return 0;
+	if (output->nameless && !give_temporary_name(output))
+		return cli_fail("can't create %s: %s", output->name, strerror(errno));
 	old = xcap_format("%s.old", output->path);
 	done = (!rename(output->path, old) || errno == ENOENT) &&
 	       !rename(output->temporary, output->path);
@@ -83,7 +108,7 @@ int output_close(struct output *output)
 {
 	int err = close(output->fd) ? -errno : 0;
 
-	if (output->temporary)
+	if (output->temporary && !output->nameless)
 		unlink(output->temporary);
 	free(output->temporary);
 	free(output->path);

@@ -8,9 +8,13 @@
 struct output {
 	const char *name; /* for messages */
 	int fd;
-	char *path;
-	char *temporary; /* its name until it is committed; NULL for a pipe or a device */
+	char *path;	 /* NULL for a pipe or a device */
+	char *temporary; /* its name until it is committed */
+	bool nameless;	 /* it gets even that name only then */
 };
+
+/* Whether writing there would mix with standard output. */
+bool output_is_standard(const char *path);
 
 /* "-" is standard output. These two print why they fail, and return nonzero. */
 int output_open(struct output *output, const char *path);

@@ -46,6 +46,16 @@ static const struct option long_options[] = {
 	{ NULL },
 };
 
+/* A bare number would count nanoseconds, which nobody means here. */
+static u64 parse_time(const char *what, const char *text)
+{
+	u64 ns = cli_duration(what, text);
+
+	if (ns && !strpbrk(text, "smhSMH"))
+		cli_usage_error("the time '%s' of %s needs a unit, as in 16ms", text, what);
+	return ns;
+}
+
 /* By the last '>', since a C++ name may have others. */
 static struct xcap_rule parse_rule(const char *text)
 {
@@ -57,9 +67,7 @@ static struct xcap_rule parse_rule(const char *text)
 		end--;
 	if (!sign || end == text)
 		cli_usage_error("--trigger takes 'FUNCTION>TIME', in quotes, not '%s'", text);
-	if (!strpbrk(sign, "smhSMH"))
-		cli_usage_error("the time in --trigger '%s' needs a unit, as in 16ms", text);
-	rule.ns = cli_duration("--trigger", sign + 1);
+	rule.ns = parse_time("--trigger", sign + 1);
 	rule.function = xcap_strndup(text, end - text);
 	return rule;
 }
@@ -69,9 +77,12 @@ static const char *parse(struct recording *recording, struct capture_options *op
 {
 	struct xcap_flight_options *flight = &recording->flight_options;
 	const char *path = "trace.bin";
+	bool limits_snapshots = false;
 	int option;
 
 	while ((option = cli_next_option(argc, argv)) != -1) {
+		limits_snapshots |=
+			option == OPTION_MAX_SNAPSHOTS || option == OPTION_SNAPSHOT_INTERVAL;
 		if (option == 'o')
 			path = optarg;
 		else if (option == OPTION_BUFFER)
@@ -84,18 +95,21 @@ static const char *parse(struct recording *recording, struct capture_options *op
 			flight->max_snapshots =
 				cli_number("--max-snapshots", optarg, 0, UINT32_MAX);
 		else if (option == OPTION_SNAPSHOT_INTERVAL)
-			flight->interval_ns = cli_duration("--snapshot-interval", optarg);
+			flight->interval_ns = parse_time("--snapshot-interval", optarg);
 		else
 			capture_take_option(options, option);
 	}
 	if (optind == argc)
 		cli_usage_error("the command to record is missing");
-	if (!strcmp(path, "-"))
+	if (output_is_standard(path))
 		cli_usage_error("standard output is the command's; give -o a file or a named pipe");
 	if (flight->rules.count)
 		options->args.flags |= XCAP_START_RING;
-	if (!(options->args.flags & XCAP_START_RING))
-		options->args.flags |= XCAP_START_DRAIN;
+	if (options->args.flags & XCAP_START_RING)
+		return path;
+	if (limits_snapshots)
+		cli_usage_error("only a flight recorder saves snapshots; add --ring");
+	options->args.flags |= XCAP_START_DRAIN;
 	return path;
 }
 

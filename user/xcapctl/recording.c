@@ -21,11 +21,12 @@ static u64 elapsed(const struct recording *recording)
 /* Takes the next number that no earlier run has used. */
 static int create_snapshot(struct recording *recording, char **path)
 {
+	const char *stem = recording->output.path ? recording->output.name : "trace.bin";
 	int fd;
 
 	do {
 		free(*path);
-		*path = xcap_format("%s.%u", recording->output.name, ++recording->last_snapshot);
+		*path = xcap_format("%s.%u", stem, ++recording->last_snapshot);
 		fd = open(*path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 	} while (fd < 0 && errno == EEXIST);
 	return fd < 0 ? -errno : fd;
@@ -44,7 +45,10 @@ static void save_snapshot(struct xcap_flight *flight, const char *reason)
 		err = xcap_history_write(&flight->history, &recorder, fd,
 					 &recording->collector.setup, outcome);
 		xcap_recorder_free(&recorder);
-		close(fd);
+		err = close(fd) && !err ? -errno : err;
+		/* On a full disk, a torn one would take the room that the trace itself needs. */
+		if (err)
+			unlink(path);
 	}
 	if (err)
 		cli_say("can't write the snapshot %s: %s; recording goes on", path, strerror(-err));
@@ -69,10 +73,12 @@ static void take_requests(struct recording *recording)
 
 		snprintf(reason, sizeof(reason), "a crash (SIG%s)", sigabbrev_np(child->crash));
 		/* The command's own is saved whatever the limits: it is the last, and the one to have. */
-		if (child->exited)
+		if (child->exited) {
+			xcap_flight_advance(&recording->flight, UINT64_MAX);
 			save_snapshot(&recording->flight, reason);
-		else
+		} else {
 			xcap_flight_trigger(&recording->flight, elapsed(recording), reason);
+		}
 	}
 	child->crash = 0;
 }
@@ -95,8 +101,11 @@ static int drain(struct recording *recording)
 	}
 }
 
-static void report_flight(const struct xcap_flight *flight)
+static void report_flight(const struct xcap_flight *flight, u64 unread)
 {
+	if (unread)
+		cli_say("warning: the ring overwrote %s events before xcapctl had read them, so a trigger among them saved nothing; use a larger --buffer",
+			count_text(unread));
 	if (flight->passed_over)
 		cli_say("%s more trigger%s saved nothing; --max-snapshots and --snapshot-interval set the limits",
 			count_text(flight->passed_over), plural(flight->passed_over));
@@ -120,7 +129,7 @@ static int finish(struct recording *recording)
 
 	take_requests(recording);
 	xcap_flight_advance(&recording->flight, UINT64_MAX);
-	report_flight(&recording->flight);
+	report_flight(&recording->flight, outcome.overwritten);
 	return xcap_history_write(&recording->flight.history, &recording->recorder,
 				  recording->output.fd, &collector->setup, outcome);
 }
@@ -129,6 +138,20 @@ static void describe_command(char *text, size_t size, char **argv)
 {
 	for (size_t used = 0; *argv && used < size; argv++)
 		used += snprintf(text + used, size - used, "%s%s", used ? " " : "", *argv);
+}
+
+/* A ring's trace is written at the end. Until then the file reads as one that is cut short. */
+static void write_placeholder(struct recording *recording)
+{
+	struct xcap_trace_writer writer;
+
+	if (!recording->output.path)
+		return;
+	xcap_trace_writer_init(&writer, recording->output.fd, &recording->collector.setup,
+			       &recording->collector.names);
+	xcap_trace_writer_free(&writer);
+	/* The whole trace begins with the same bytes. */
+	lseek(recording->output.fd, 0, SEEK_SET);
 }
 
 static void begin(struct recording *recording)
@@ -144,6 +167,7 @@ static void begin(struct recording *recording)
 				 &recording->flight_options);
 		recording->flight.save = save_snapshot;
 		collector->sink = &recording->flight.sink;
+		write_placeholder(recording);
 	} else {
 		xcap_recorder_init(&recording->recorder, recording->output.fd, &collector->setup,
 				   &collector->names, NULL);

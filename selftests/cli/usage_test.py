@@ -1,0 +1,79 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+"""Help and wrong usage, for every command that xcapctl lists."""
+import re
+
+from lib import puppet, tap
+
+
+class Usage(puppet.Case):
+    def commands(self):
+        names = re.findall(r"^  ([a-z]+)  +\S", self.xcapctl("--help").stdout, re.M)
+        self.assertLessEqual({"record", "start", "stop", "comment", "dump", "status", "report",
+                              "info", "events"}, set(names))
+        return names
+
+    def test_help_has_an_example(self):
+        for name in self.commands():
+            with self.subTest(name):
+                done = self.xcapctl(name, "--help")
+                self.assertRegex(done.stdout,
+                                 rf"(?s)\AUsage: xcapctl {name}\b.*\nExamples?:\n.*xcapctl {name}\b")
+                self.assertEqual(done.stderr, "")
+                self.assertEqual(self.xcapctl("help", name).stdout, done.stdout)
+
+    def test_unknown_option(self):
+        for name in self.commands():
+            with self.subTest(name):
+                self.assert_one_line(self.xcapctl(name, "--bogus", status=2), "--bogus.*--help")
+
+    def test_mistakes_get_one_line(self):
+        for words, message in (
+                (["frobnicate"], "unknown command 'frobnicate'"),
+                (["start", "lots"], "'lots' is no size"),
+                (["start", "32x"], "'32x' is no size"),
+                (["start", ""], "'' is no size"),
+                (["start", "-32"], "negative number"),
+                (["start", "1", "2"], "unexpected argument '2'"),
+                (["start", "--cache"], "--cache needs a value"),
+                (["start", "--cache", "uc"], "wc or wb"),
+                (["start", "--source", "magic"], "'magic'"),
+                (["start", "--ring=1"], "takes no value"),
+                (["stop", "now"], "unexpected argument 'now'"),
+                (["comment"], "text is missing"),
+                (["dump", "trace.bin"], "put -o before"),
+                (["record"], "command to record is missing"),
+                (["record", "--buffer", "big", "true"], "'big' is no size"),
+                (["record", "--trigger", "frame", "true"], "FUNCTION>TIME.*quotes"),
+                (["record", "--trigger", ">1ms", "true"], "FUNCTION>TIME"),
+                (["record", "--trigger", "frame>16", "true"], "needs a unit"),
+                (["record", "--max-snapshots", "3", "true"], "--ring"),
+                (["record", "--ring", "--snapshot-interval", "2", "true"], "needs a unit"),
+                (["report", "--sort", "size"], "no key 'size'"),
+                (["report", "-n", "-1"], "whole number"),
+                (["report", "--from", "soon"], "time such as"),
+                (["report", "--from", "2s", "--to", "1s"], "later than"),
+                (["report", "--tree", "--callers", "main"], "one view"),
+                (["report", "a", "b"], "unexpected argument 'b'"),
+                (["events", "--pid", "me"], "whole number"),
+                (["\x1b[2J\n"], r"\\x1b\[2J\\n")):
+            with self.subTest(words):
+                done = self.xcapctl(*words, status=2)
+                self.assert_one_line(done, message)
+                self.assertEqual(done.stdout, "")
+        self.assertEqual(list(self.dir.iterdir()), [])
+
+    def test_no_command(self):
+        self.assertIn("Usage:", self.xcapctl(status=2).stderr)
+
+    def test_missing_trace(self):
+        for name in ("report", "info", "events"):
+            self.assert_one_line(self.xcapctl(name, status=1), "trace.bin.*xcapctl record")
+
+    def test_output_that_cannot_be_written(self):
+        with open("/dev/full", "w") as full:
+            for words in (["--help"], ["--version"], ["report", "--help"]):
+                self.assert_one_line(self.xcapctl(*words, stdout=full, status=1), "No space")
+
+
+tap.main()
