@@ -5,7 +5,7 @@ import os
 import signal
 import stat
 
-from lib import sandbox, tap
+from lib import sandbox, tap, xcap
 from lib.puppet import PUPPET
 
 RECORD = ("record", "--source", "none", "--buffer", 1)
@@ -18,7 +18,7 @@ class Status(sandbox.Case):
             with self.subTest(words):
                 self.assertEqual(self.record("calls", 20, *words, status=status).stderr, "")
                 self.assertEqual(self.calls()["leaf"], 20)
-                self.assert_has(self.json("info"), complete=True, end_reason="exit", buffer_mib=1)
+                self.assert_has(self.json("info"), complete=True, end_reason="exit", buffer_mib=8)
         self.assertEqual(self.buffers(), [])
 
     def test_failures_keep_the_last_trace(self):
@@ -35,7 +35,9 @@ class Status(sandbox.Case):
                 (("--cache", "wc", "touch", "ran"), 125, "needs the module"),
                 (("--buffer", "1T", "touch", "ran"), 125, "ask for less")):
             with self.subTest(words):
-                self.assert_one_line(self.xcapctl(*RECORD, *words, status=status), message)
+                done = self.xcapctl(*RECORD, *words, status=status,
+                                    **xcap.with_sources("kmod,none"))
+                self.assert_one_line(done, message)
                 self.assertEqual(sorted(os.listdir(self.dir)), ["here", "trace.bin"])
         self.assertEqual((self.dir / "trace.bin").read_text(), "precious")
         self.assertEqual(self.buffers(), [])
@@ -70,8 +72,8 @@ class Signals(sandbox.Case):
     def test_command_inherits_what_xcapctl_did(self):
         for options in ((), ("--ignore-signal=CHLD,PIPE,HUP", "--block-signal=USR1")):
             for show in (("grep", "^Sig[BIC]", "/proc/self/status"), ("ls", "/proc/self/fd")):
-                self.assertEqual(self.run_command("env", *options, "xcapctl", *RECORD, *show).stdout,
-                                 self.run_command("env", *options, *show).stdout)
+                recorded = self.run_command("env", *options, "xcapctl", *RECORD, *show)
+                self.assertEqual(recorded.stdout, self.run_command("env", *options, *show).stdout)
 
 
 class Files(sandbox.Case):

@@ -72,7 +72,9 @@ static void add(struct xcap_sink *sink, const struct xcap_slice *slice)
 	struct xcap_flight *flight = container_of(sink, struct xcap_flight, sink);
 
 	flight->history.sink.add(&flight->history.sink, slice);
-	flight->weight_since += xcap_slice_weight(slice);
+	/* A signal comes ahead of the events that led up to it, and those are no aftermath. */
+	if (slice->begin >= flight->triggered_at)
+		flight->weight_since += xcap_slice_weight(slice);
 	if (flight->replay) {
 		set_new_limits(flight);
 		xcap_replay_slice(flight->replay, slice);

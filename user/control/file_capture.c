@@ -155,8 +155,9 @@ int xcap_file_capture_open_user(struct xcap_capture *capture)
 	int err = xcap_registry_lock(&registry, xcap_sys(SYS_geteuid));
 	u64 id;
 
+	/* Only creating the registry fails in these ways, and without one there is no capture. */
 	if (err)
-		return err;
+		return err == -ENOSPC || err == -EFBIG || err == -EROFS ? -ENOENT : err;
 	id = xcap_registry_user_slot(&registry)->id;
 	capture->fd = id ? xcap_registry_open_capture(registry.uid, id) : -ENOENT;
 	xcap_registry_unlock(&registry);

@@ -98,15 +98,11 @@ static int fill(int fd, const struct xcap_buffer *ring)
 	return 0;
 }
 
-int xcap_snapshot_save(const struct xcap_buffer *ring, u32 uid)
+static int save_as(const struct xcap_buffer *ring, u32 uid, u32 number)
 {
-	u32 number = take_turn(ring->header);
+	int dir = xcap_registry_open_dir(uid), fd, err;
 	char name[NAME_MAX_SIZE];
-	int dir, fd, err;
 
-	if (!number)
-		return 0;
-	dir = xcap_registry_open_dir(uid);
 	if (dir < 0)
 		return dir;
 	snapshot_name(name, number);
@@ -117,6 +113,16 @@ int xcap_snapshot_save(const struct xcap_buffer *ring, u32 uid)
 		xcap_sys(SYS_unlinkat, dir, name, 0);
 	xcap_sys_close(fd);
 	xcap_sys_close(dir);
+	return err;
+}
+
+int xcap_snapshot_save(const struct xcap_buffer *ring, u32 uid)
+{
+	u64 number = take_turn(ring->header);
+	int err = number ? save_as(ring, uid, number) : 0;
+
+	if (err)
+		compare_swap(ring->header->snapshots, number, number - 1);
 	return err;
 }
 

@@ -114,6 +114,13 @@ int child_run(struct child *child)
 	return cli_fail("can't run %s: %s", child->argv[0], strerror(err));
 }
 
+void child_cancel(struct child *child)
+{
+	close(child->gate);
+	close(child->report);
+	reap(child, 0);
+}
+
 void child_wait(struct child *child, u64 ns)
 {
 	struct timespec timeout = { (time_t)(ns / NSEC_PER_SEC), (long)(ns % NSEC_PER_SEC) };

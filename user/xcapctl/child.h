@@ -29,6 +29,8 @@ void child_init(struct child *child, char **argv);
 int child_create(struct child *child, const char *token);
 /* Lets it call exec. If that fails, it has exited with 126 or 127. */
 int child_run(struct child *child);
+/* Or has it exit without. */
+void child_cancel(struct child *child);
 /* Sleeps until a signal comes, at most `ns`, and deals with it. */
 void child_wait(struct child *child, u64 ns);
 

@@ -141,20 +141,22 @@ static void describe_command(char *text, size_t size, char **argv)
 }
 
 /* A ring's trace is written at the end. Until then the file reads as one that is cut short. */
-static void write_placeholder(struct recording *recording)
+static int write_placeholder(struct recording *recording)
 {
 	struct xcap_trace_writer writer;
 
 	if (!recording->output.path)
-		return;
+		return 0;
 	xcap_trace_writer_init(&writer, recording->output.fd, &recording->collector.setup,
 			       &recording->collector.names);
 	xcap_trace_writer_free(&writer);
 	/* The whole trace begins with the same bytes. */
 	lseek(recording->output.fd, 0, SEEK_SET);
+	return writer.blocks.err;
 }
 
-static void begin(struct recording *recording)
+/* Returns the error that the file's first bytes have met. */
+static int begin(struct recording *recording)
 {
 	const struct xcap_capture *capture = &recording->source.capture;
 	struct xcap_collector *collector = &recording->collector;
@@ -167,12 +169,12 @@ static void begin(struct recording *recording)
 				 &recording->flight_options);
 		recording->flight.save = save_snapshot;
 		collector->sink = &recording->flight.sink;
-		write_placeholder(recording);
-	} else {
-		xcap_recorder_init(&recording->recorder, recording->output.fd, &collector->setup,
-				   &collector->names, NULL);
-		collector->sink = &recording->recorder.sink;
+		return write_placeholder(recording);
 	}
+	xcap_recorder_init(&recording->recorder, recording->output.fd, &collector->setup,
+			   &collector->names, NULL);
+	collector->sink = &recording->recorder.sink;
+	return xcap_recorder_error(&recording->recorder);
 }
 
 static void report(const struct recording *recording)
@@ -189,10 +191,16 @@ static void report(const struct recording *recording)
 
 static int record(struct recording *recording)
 {
-	int err;
+	int err = begin(recording);
 
+	if (err) {
+		output_explain(&recording->output, err, "the command was not run");
+		child_cancel(&recording->child);
+		return EXIT_OWN_FAILURE;
+	}
+	if (child_run(&recording->child))
+		return recording->child.status;
 	recording->failed = output_commit(&recording->output);
-	begin(recording);
 	err = drain(recording);
 	xcap_capture_stop(&recording->source.capture);
 	if (err)
@@ -209,9 +217,6 @@ static int record(struct recording *recording)
 		else
 			report(recording);
 	}
-	xcap_recorder_free(&recording->recorder);
-	if (is_ring(recording))
-		xcap_flight_free(&recording->flight);
 	return err || recording->failed ? EXIT_OWN_FAILURE : recording->child.status;
 }
 
@@ -226,7 +231,10 @@ int recording_run(struct recording *recording)
 		return EXIT_OWN_FAILURE;
 	xcap_collector_init(&recording->collector, &recording->source.capture,
 			    &recording->debug_dirs, true);
-	status = child_run(&recording->child) ? recording->child.status : record(recording);
+	status = record(recording);
+	xcap_recorder_free(&recording->recorder);
+	if (is_ring(recording))
+		xcap_flight_free(&recording->flight);
 	xcap_collector_free(&recording->collector);
 	return status;
 }
