@@ -113,7 +113,8 @@ static void take_in_full(struct xcap_replay *replay, struct xcap_thread *thread,
 		xcap_tasks_resume(&replay->tasks, task, time);
 	thread->cursor.time = time;
 	thread->cursor.sp += step->sp_change;
-	steps_take(replay, thread, step, time, thread->cursor.sp);
+	if (step->kind != XCAP_STEP_UNKNOWN)
+		steps_take(replay, thread, step, time, thread->cursor.sp);
 }
 
 void advance_thread(struct xcap_replay *replay, struct xcap_thread *thread, u64 until)

@@ -189,7 +189,8 @@ void xcap_profile_build(struct xcap_profile *profile, struct xcap_trace *trace,
 	for (size_t i = 0; i < profile->count; i++)
 		xcap_array_sort(&profile->functions[i].callers, by_calls);
 	profile->too_deep = walk.too_deep;
-	profile->exact = !walk.too_deep && !trace->summary.lost && xcap_trace_complete(trace);
+	profile->exact = !walk.too_deep && !trace->summary.lost && xcap_trace_complete(trace) &&
+			 !xcap_trace_needs_more(trace);
 }
 
 void xcap_profile_free(struct xcap_profile *profile)

@@ -2,12 +2,6 @@
 #include "analysis/survey.h"
 #include "analysis/walk.h"
 
-/* A summary is read whole, and must stay small however long the capture ran. */
-#define COMMENTS_MAX 100000
-#define ROOTS_MAX 200000
-#define OPEN_STACKS_MAX 65536
-#define OPEN_FRAMES_MAX (1U << 22)
-
 #define survey_of(pointer) container_of(pointer, struct xcap_survey, visitor)
 
 static void add_open_stack(struct xcap_survey *survey, const struct xcap_thread *thread,
@@ -18,8 +12,8 @@ static void add_open_stack(struct xcap_survey *survey, const struct xcap_thread 
 
 	if (!xcap_stack_depth(stack))
 		return;
-	if (summary->open_stacks.count >= OPEN_STACKS_MAX ||
-	    survey->open_frames >= OPEN_FRAMES_MAX) {
+	if (summary->open_stacks.count >= XCAP_OPEN_STACKS_MAX ||
+	    survey->open_frames + xcap_stack_depth(stack) > XCAP_OPEN_FRAMES_MAX) {
 		summary->open_stacks_left_out++;
 		return;
 	}
@@ -28,8 +22,7 @@ static void add_open_stack(struct xcap_survey *survey, const struct xcap_thread 
 	open->thread = thread->identity;
 	open->truncated = stack->truncated;
 	open->suspended = stack != thread->stack;
-	xcap_for_each_frame(frame, stack)
-		*xcap_array_add(&open->sites) = frame->site;
+	xcap_for_each_frame(frame, stack) * xcap_array_add(&open->sites) = frame->site;
 }
 
 static void end_thread(struct xcap_visitor *visitor, struct xcap_thread *thread, bool exited)
@@ -46,7 +39,7 @@ static void add_root(struct xcap_visitor *visitor, const struct xcap_root *root)
 {
 	struct xcap_summary *summary = &survey_of(visitor)->summary;
 
-	if (summary->roots.count < ROOTS_MAX)
+	if (summary->roots.count < XCAP_ROOTS_MAX)
 		*xcap_array_add(&summary->roots) = *root;
 }
 
@@ -68,8 +61,10 @@ void xcap_survey_add(struct xcap_survey *survey, const struct xcap_slice *slice)
 	for (int i = 0; i < XCAP_TALLIES; i++)
 		summary->tallies[i] += slice->tallies[i];
 
-	xcap_array_for_each(event, &slice->system) {
-		if (event->kind < XCAP_SYSTEM_COMMENT || summary->comments.count >= COMMENTS_MAX)
+	xcap_array_for_each(event, &slice->system)
+	{
+		if (event->kind < XCAP_SYSTEM_COMMENT ||
+		    summary->comments.count >= XCAP_COMMENTS_MAX)
 			continue;
 		*xcap_array_add(&summary->comments) = (struct xcap_comment){
 			.time = event->time,

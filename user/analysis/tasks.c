@@ -47,8 +47,7 @@ void xcap_tasks_remove(struct xcap_tasks *tasks, struct xcap_task *task)
 void xcap_tasks_clear(struct xcap_tasks *tasks)
 {
 	xcap_map_free_values(&tasks->by_key);
-	xcap_array_for_each(cpu, &tasks->cpus)
-		free(*cpu);
+	xcap_array_for_each(cpu, &tasks->cpus) free(*cpu);
 	xcap_array_free(&tasks->cpus);
 }
 
@@ -261,7 +260,8 @@ void xcap_tasks_save(const struct xcap_tasks *tasks, struct xcap_bytes *out)
 	const struct xcap_task *task;
 
 	xcap_put_varint(out, tasks->by_key.count);
-	xcap_map_for_each(task, &tasks->by_key) {
+	xcap_map_for_each(task, &tasks->by_key)
+	{
 		xcap_put_varint(out, task->who.tid);
 		xcap_put_varint(out, task->cpu);
 		xcap_put_varint(out, task->who.pid);
@@ -294,7 +294,8 @@ void xcap_tasks_restore(struct xcap_tasks *tasks, struct xcap_input *input, u64 
 		task->depth = xcap_get_below(input, XCAP_NESTING_MAX + 1);
 		for (int i = 0; i < task->depth; i++) {
 			task->nesting[i] = (struct xcap_interrupt){ .begin = time };
-			task->nesting[i].handler.kind = xcap_get_below(input, XCAP_HANDLER_KINDS);
+			task->nesting[i].handler.kind =
+				min(xcap_get_varint(input), (u64)XCAP_HANDLER_IRQ);
 			task->nesting[i].handler.id = xcap_get_varint(input);
 		}
 	}

@@ -10,6 +10,8 @@
 #define XCAP_FILE_HEADER_SIZE 16
 #define XCAP_BLOCK_HEADER_SIZE 20
 #define XCAP_BLOCK_MAX (256U << 20)
+/* A block unpacks to at most this many times its size, so a small file is quick to read. */
+#define XCAP_BLOCK_RATIO_MAX 256
 
 enum xcap_file_kind {
 	XCAP_FILE_TRACE = 1,
@@ -23,6 +25,7 @@ enum xcap_block_type {
 	XCAP_BLOCK_SUMMARY = 5,
 	XCAP_BLOCK_INDEX = 6,
 	XCAP_BLOCK_END = 7, /* holds the index's offset */
+	XCAP_BLOCK_TYPES,
 };
 
 struct xcap_block_writer {
@@ -47,7 +50,7 @@ struct xcap_block {
 	u64 next;
 	u32 type;
 	u32 size;
-	bool compressed;
+	u32 flags;
 };
 
 struct xcap_block_reader {

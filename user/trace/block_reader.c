@@ -36,7 +36,9 @@ static int check_header(const struct file_header *header, size_t size, enum xcap
 			error, -EPROTO,
 			"%s is of format version %u, newer than this xcapctl's %u; upgrade xcap",
 			name, header->version, XCAP_FORMAT_VERSION);
-	if (!header->version || header->kind != kind)
+	if (!header->version || !header->kind)
+		return xcap_fail(error, -EINVAL, "%s is damaged in its header", name);
+	if (header->kind != kind)
 		return xcap_fail(error, -EINVAL,
 				 "%s is another kind of xcap file, or is damaged in its header",
 				 name);
@@ -52,6 +54,14 @@ static int open_temporary(void)
 		unlink(path);
 	free(path);
 	return fd;
+}
+
+static bool may_be_xcap(int fd)
+{
+	char magic[sizeof(FILE_MAGIC) - 1];
+	ssize_t size = pread(fd, magic, sizeof(magic), 0);
+
+	return size >= 0 && !memcmp(magic, FILE_MAGIC, size);
 }
 
 /* Stops after the header if that is wrong, as the rest may have no end. */
@@ -71,7 +81,7 @@ static int spool(struct xcap_block_reader *reader)
 		if (write(copy, piece, size) != size)
 			err = -errno;
 		reader->size += size;
-		if (reader->size == (u64)size && piece[0] != FILE_MAGIC[0])
+		if (reader->size - size < sizeof(struct file_header) && !may_be_xcap(copy))
 			break;
 	}
 	close(reader->fd);
@@ -145,27 +155,28 @@ bool xcap_block_check(struct xcap_block_reader *reader, u64 offset, struct xcap_
 		.next = offset + sizeof(header) + header.stored_size,
 		.type = header.type,
 		.size = header.size,
-		.compressed = header.flags & BLOCK_ZSTD,
+		.flags = header.flags,
 	};
 	return true;
 }
 
 bool xcap_block_find(struct xcap_block_reader *reader, u64 offset, struct xcap_block *block)
 {
+	const size_t magic_size = strlen(BLOCK_MAGIC);
 	char piece[PIECE_SIZE];
 
 	if (xcap_block_check(reader, offset, block))
 		return true;
-	for (offset++; offset < reader->size; offset += sizeof(piece)) {
+	/* The pieces overlap, as a magic may lie across two. */
+	for (offset++; offset < reader->size; offset += sizeof(piece) - (magic_size - 1)) {
 		ssize_t size = pread(reader->fd, piece, sizeof(piece), (off_t)offset);
 
-		for (ssize_t i = 0; i < size; i++) {
-			if (piece[i] != BLOCK_MAGIC[0] ||
-			    (i + 1 < size && piece[i + 1] != BLOCK_MAGIC[1]))
-				continue;
+		for (const char *at = piece;
+		     size > 0 && (at = memmem(at, piece + size - at, BLOCK_MAGIC, magic_size));
+		     at++) {
 			if (reader->wasted > reader->size * WASTE_FACTOR + WASTE_ALLOWANCE)
 				return false;
-			if (xcap_block_check(reader, offset + i, block))
+			if (xcap_block_check(reader, offset + (at - piece), block))
 				return true;
 		}
 	}
@@ -178,10 +189,10 @@ struct xcap_input xcap_block_content(struct xcap_block_reader *reader,
 	const struct xcap_bytes *stored = &reader->stored;
 	u8 *content;
 
-	if (!block->compressed)
+	if (!block->flags && block->size == stored->count)
 		return xcap_input_of(stored);
-	/* There may be several frames, one after the other. */
-	if (!reader->zstd || ZSTD_getFrameContentSize(stored->at, stored->count) > block->size)
+	if (block->flags != BLOCK_ZSTD || !reader->zstd ||
+	    block->size > stored->count * XCAP_BLOCK_RATIO_MAX)
 		return (struct xcap_input){ .bad = true };
 	reader->content.count = 0;
 	content = xcap_put_space(&reader->content, block->size);

@@ -48,6 +48,19 @@ static size_t pack(struct xcap_block_writer *writer, u8 *to, size_t room,
 	return ZSTD_isError(second) ? second : first + second;
 }
 
+/* Adds a frame that zstd skips, if the content has packed better than a reader allows. */
+static size_t pad(u8 *stored, size_t size, size_t content_size)
+{
+	size_t least = DIV_ROUND_UP(content_size, XCAP_BLOCK_RATIO_MAX);
+	u32 frame[2] = { ZSTD_MAGIC_SKIPPABLE_START, least - size };
+
+	if (size >= least)
+		return size;
+	memcpy(stored + size, frame, sizeof(frame));
+	memset(stored + size + sizeof(frame), 0, least - size);
+	return least + sizeof(frame);
+}
+
 void xcap_block_write(struct xcap_block_writer *writer, enum xcap_block_type type,
 		      const struct xcap_bytes *content)
 {
@@ -71,6 +84,7 @@ void xcap_block_write_noisy(struct xcap_block_writer *writer, enum xcap_block_ty
 		size = pack(writer, stored, room, content, noise);
 	if (size < content->count) {
 		header.flags = BLOCK_ZSTD;
+		size = pad(stored, size, content->count);
 	} else {
 		size = content->count;
 		memcpy(stored, content->at ?: stored, size);

@@ -16,14 +16,13 @@ void xcap_names_init(struct xcap_names *names)
 
 void xcap_names_free(struct xcap_names *names)
 {
-	xcap_array_for_each(module, &names->modules)
-		free(module->path);
-	xcap_array_for_each(function, &names->functions) {
+	xcap_array_for_each(module, &names->modules) free(module->path);
+	xcap_array_for_each(function, &names->functions)
+	{
 		free(function->name);
 		free(function->file);
 	}
-	xcap_array_for_each(handler, &names->handlers)
-		free(*handler);
+	xcap_array_for_each(handler, &names->handlers) free(*handler);
 	xcap_array_free(&names->modules);
 	xcap_array_free(&names->functions);
 	xcap_array_free(&names->sites);
@@ -87,7 +86,7 @@ u32 xcap_names_add_handler(struct xcap_names *names, const char *name)
 	return names->handlers.count - 1;
 }
 
-/* Each entry is encoded as its table, its number and its fields. */
+/* Each entry is encoded as its table, its number and a blob of its fields. */
 enum table {
 	MODULES,
 	FUNCTIONS,
@@ -96,46 +95,69 @@ enum table {
 	TABLES
 };
 
-static bool begin_entry(struct xcap_bytes *out, enum table table, size_t *next, size_t count)
+static size_t table_size(const struct xcap_names *names, enum table table)
 {
-	*next = *next ?: 1;
-	if (*next >= count || out->count > ENCODED_MAX)
-		return false;
-	xcap_put_varint(out, table);
-	xcap_put_varint(out, *next);
-	return true;
+	const size_t sizes[TABLES] = { names->modules.count, names->functions.count,
+				       names->sites.count, names->handlers.count };
+
+	return sizes[table];
+}
+
+static void encode_module(const struct xcap_module *module, struct xcap_bytes *out)
+{
+	xcap_put_string(out, module->path);
+	xcap_put_blob(out, module->build_id, module->build_id_size);
+}
+
+static void encode_function(const struct xcap_function *function, struct xcap_bytes *out)
+{
+	xcap_put_varint(out, function->module);
+	xcap_put_varint(out, function->address);
+	xcap_put_string(out, function->named ? function->name : NULL);
+	xcap_put_string(out, function->file);
+}
+
+static void encode_site(const struct xcap_site *site, struct xcap_bytes *out)
+{
+	xcap_put_varint(out, site->function);
+	xcap_put_varint(out, site->address);
+	xcap_put_varint(out, site->tail_target);
+	xcap_put_varint(out, site->probe);
+	xcap_put_varint(out, site->flags);
+	xcap_put_varint(out, site->depth);
+}
+
+static void encode_table(const struct xcap_names *names, enum table table, size_t *next,
+			 struct xcap_bytes *out)
+{
+	struct xcap_bytes fields = { 0 };
+
+	for (*next = *next ?: 1; *next < table_size(names, table) && out->count <= ENCODED_MAX;
+	     ++*next) {
+		fields.count = 0;
+		if (table == MODULES)
+			encode_module(&names->modules.at[*next], &fields);
+		else if (table == FUNCTIONS)
+			encode_function(&names->functions.at[*next], &fields);
+		else if (table == SITES)
+			encode_site(&names->sites.at[*next], &fields);
+		else
+			xcap_put_string(&fields, names->handlers.at[*next]);
+		xcap_put_varint(out, table);
+		xcap_put_varint(out, *next);
+		xcap_put_blob(out, fields.at, fields.count);
+	}
+	xcap_array_free(&fields);
 }
 
 bool xcap_names_encode(const struct xcap_names *names, struct xcap_names_mark *mark,
 		       struct xcap_bytes *out)
 {
 	out->count = 0;
-	while (begin_entry(out, MODULES, &mark->modules, names->modules.count)) {
-		const struct xcap_module *module = &names->modules.at[mark->modules++];
-
-		xcap_put_string(out, module->path);
-		xcap_put_blob(out, module->build_id, module->build_id_size);
-	}
-	while (begin_entry(out, FUNCTIONS, &mark->functions, names->functions.count)) {
-		const struct xcap_function *function = &names->functions.at[mark->functions++];
-
-		xcap_put_varint(out, function->module);
-		xcap_put_varint(out, function->address);
-		xcap_put_string(out, function->named ? function->name : NULL);
-		xcap_put_string(out, function->file);
-	}
-	while (begin_entry(out, SITES, &mark->sites, names->sites.count)) {
-		const struct xcap_site *site = &names->sites.at[mark->sites++];
-
-		xcap_put_varint(out, site->function);
-		xcap_put_varint(out, site->address);
-		xcap_put_varint(out, site->tail_target);
-		xcap_put_varint(out, site->probe);
-		xcap_put_varint(out, site->flags);
-		xcap_put_varint(out, site->depth);
-	}
-	while (begin_entry(out, HANDLERS, &mark->handlers, names->handlers.count))
-		xcap_put_string(out, names->handlers.at[mark->handlers++]);
+	encode_table(names, MODULES, &mark->modules, out);
+	encode_table(names, FUNCTIONS, &mark->functions, out);
+	encode_table(names, SITES, &mark->sites, out);
+	encode_table(names, HANDLERS, &mark->handlers, out);
 	return out->count;
 }
 
@@ -176,11 +198,13 @@ static void decode_function(struct xcap_names *names, struct xcap_input *input, 
 static void decode_site(struct xcap_names *names, struct xcap_input *input, u32 number)
 {
 	struct xcap_site site;
+	u64 probe;
 
 	site.function = get_reference(input, names->functions.count);
 	site.address = xcap_get_varint(input);
 	site.tail_target = xcap_get_varint(input);
-	site.probe = xcap_get_below(input, XCAP_PROBE_KINDS);
+	probe = xcap_get_varint(input);
+	site.probe = probe < XCAP_PROBE_KINDS ? probe : XCAP_PROBE_CALLCAP;
 	site.flags = xcap_get_varint(input);
 	site.depth = xcap_get_varint(input);
 	xcap_array_extend(&names->sites, number);
@@ -199,7 +223,7 @@ static void decode_handler(struct xcap_names *names, struct xcap_input *input, u
 }
 
 /* Entries that a damaged block held are skipped over, and stay unknown. */
-void xcap_names_decode(struct xcap_names *names, struct xcap_input *input)
+void xcap_names_decode(struct xcap_names *names, struct xcap_input *input, u64 lost_max)
 {
 	static void (*const decoders[TABLES])(struct xcap_names *, struct xcap_input *, u32) = {
 		decode_module,
@@ -209,11 +233,17 @@ void xcap_names_decode(struct xcap_names *names, struct xcap_input *input)
 	};
 
 	while (input->at < input->end) {
-		u32 table = xcap_get_below(input, TABLES);
-		u32 number = xcap_get_below(input, XCAP_TABLE_MAX);
+		u64 table = xcap_get_varint(input), number = xcap_get_varint(input);
+		struct xcap_input fields = xcap_get_part(input);
 
-		if (!input->bad)
-			decoders[table](names, input, number);
+		if (table >= TABLES || input->bad)
+			continue;
+		if (number < XCAP_TABLE_MAX && number <= max(lost_max, table_size(names, table)))
+			decoders[table](names, &fields, number);
+		else
+			xcap_input_fail(&fields);
+		if (fields.bad)
+			xcap_input_fail(input);
 	}
 }
 

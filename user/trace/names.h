@@ -74,7 +74,8 @@ u32 xcap_names_add_handler(struct xcap_names *names, const char *name);
 /* Encodes what is new since *mark, and moves the mark. False if nothing is. */
 bool xcap_names_encode(const struct xcap_names *names, struct xcap_names_mark *mark,
 		       struct xcap_bytes *out);
-void xcap_names_decode(struct xcap_names *names, struct xcap_input *input);
+/* The numbers may skip ahead as far as `lost_max`, past entries that a damaged block held. */
+void xcap_names_decode(struct xcap_names *names, struct xcap_input *input, u64 lost_max);
 
 /* The module's file name, or NULL. */
 const char *xcap_module_name(const struct xcap_names *names, u32 module);

@@ -3,17 +3,22 @@
 
 #include "trace/reader.h"
 
+static bool describes_others(u64 type)
+{
+	return type == XCAP_BLOCK_SETUP || type == XCAP_BLOCK_NAMES || type == XCAP_BLOCK_SUMMARY;
+}
+
 /* Takes in the block that was last checked, if it is one that describes the others. */
 static void load_block(struct xcap_trace *trace, const struct xcap_block *block)
 {
 	struct xcap_input input;
 
-	if (block->type != XCAP_BLOCK_SETUP && block->type != XCAP_BLOCK_NAMES &&
-	    block->type != XCAP_BLOCK_SUMMARY)
+	if (!describes_others(block->type))
 		return;
 	input = xcap_block_content(&trace->blocks, block);
 	if (block->type == XCAP_BLOCK_NAMES) {
-		xcap_names_decode(&trace->names, &input);
+		/* An entry that was lost took at least a byte of the file. */
+		xcap_names_decode(&trace->names, &input, trace->blocks.size);
 	} else if (block->type == XCAP_BLOCK_SETUP) {
 		xcap_setup_decode(&trace->setup, &input);
 		trace->has_setup = !input.bad;
@@ -52,6 +57,9 @@ static bool load_by_index(struct xcap_trace *trace, u64 index_offset)
 		} else if (type == XCAP_BLOCK_CHECKPOINT) {
 			*xcap_array_add(&trace->checkpoints) =
 				(struct xcap_checkpoint_place){ offset, time };
+			passed = offset + XCAP_BLOCK_HEADER_SIZE;
+		} else if (!describes_others(type)) {
+			trace->has_unknown |= type >= XCAP_BLOCK_TYPES;
 		} else if (xcap_block_check(&trace->blocks, offset, &block)) {
 			load_block(trace, &block);
 			passed = block.next;
@@ -72,6 +80,7 @@ static void scan(struct xcap_trace *trace, bool load)
 
 	for (; !ended && xcap_block_find(&trace->blocks, offset, &block); offset = block.next) {
 		trace->damaged |= block.offset != offset;
+		trace->has_unknown |= block.type >= XCAP_BLOCK_TYPES;
 		ended = block.type == XCAP_BLOCK_END;
 		if (load)
 			load_block(trace, &block);
@@ -127,7 +136,8 @@ void xcap_cursor_init(struct xcap_cursor *cursor, struct xcap_trace *trace, u64 
 		.wants_checkpoint = true,
 	};
 	trace->blocks.wasted = 0;
-	xcap_array_for_each(place, &trace->checkpoints) {
+	xcap_array_for_each(place, &trace->checkpoints)
+	{
 		if (place->time < time)
 			cursor->offset = place->offset;
 	}
@@ -140,10 +150,23 @@ static enum xcap_item note_damage(struct xcap_cursor *cursor)
 	return XCAP_ITEM_DAMAGE;
 }
 
+static enum xcap_item take_slice(struct xcap_cursor *cursor, const struct xcap_block *block)
+{
+	struct xcap_input input = xcap_block_content(&cursor->trace->blocks, block);
+
+	cursor->wants_checkpoint = false;
+	xcap_slice_decode(&cursor->slice, &input);
+	/* Blocks that have changed places still have the right checksums. */
+	if (input.bad || cursor->slice.begin < cursor->time)
+		return note_damage(cursor);
+	cursor->time = cursor->slice.begin;
+	cursor->trace->has_unknown |= cursor->slice.has_unknown;
+	return XCAP_ITEM_SLICE;
+}
+
 enum xcap_item xcap_cursor_next(struct xcap_cursor *cursor)
 {
 	struct xcap_block_reader *blocks = &cursor->trace->blocks;
-	struct xcap_input input;
 	struct xcap_block block;
 
 	while (xcap_block_find(blocks, cursor->offset, &block)) {
@@ -159,12 +182,9 @@ enum xcap_item xcap_cursor_next(struct xcap_cursor *cursor)
 			cursor->checkpoint = xcap_block_content(blocks, &block);
 			return XCAP_ITEM_CHECKPOINT;
 		}
-		if (block.type != XCAP_BLOCK_SLICE)
-			continue;
-		cursor->wants_checkpoint = false;
-		input = xcap_block_content(blocks, &block);
-		xcap_slice_decode(&cursor->slice, &input);
-		return input.bad ? note_damage(cursor) : XCAP_ITEM_SLICE;
+		if (block.type == XCAP_BLOCK_SLICE)
+			return take_slice(cursor, &block);
+		cursor->trace->has_unknown |= block.type >= XCAP_BLOCK_TYPES;
 	}
 	return XCAP_ITEM_END;
 }

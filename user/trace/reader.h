@@ -21,7 +21,8 @@ struct xcap_trace {
 	bool has_setup;
 	bool has_summary; /* if not, xcap_survey_trace() makes one */
 	bool cut_short;
-	bool damaged; /* so far: a block is checked when it is read */
+	bool damaged;	  /* so far: a block is checked when it is read */
+	bool has_unknown; /* likewise: blocks or events that a later xcap has added were skipped */
 };
 
 /* Reads the index and the names, and no events. Close the trace even if this fails. */
@@ -35,6 +36,12 @@ static inline bool xcap_trace_complete(const struct xcap_trace *trace)
 	return !trace->cut_short && !trace->damaged;
 }
 
+/* Whether calls may be missing or misread without what a later xcap has added. */
+static inline bool xcap_trace_needs_more(const struct xcap_trace *trace)
+{
+	return trace->setup.needs & ~XCAP_NEEDS_KNOWN;
+}
+
 enum xcap_item {
 	XCAP_ITEM_END,
 	XCAP_ITEM_SLICE,
@@ -45,6 +52,7 @@ enum xcap_item {
 struct xcap_cursor {
 	struct xcap_trace *trace;
 	u64 offset;
+	u64 time; /* no later slice may begin before this */
 	bool wants_checkpoint;
 	struct xcap_slice slice;
 	struct xcap_input checkpoint; /* good until the next item */

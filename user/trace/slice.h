@@ -14,6 +14,7 @@
 #include "util/bytes.h"
 
 #define XCAP_SLICE_EVENTS_MAX (1U << 23)
+#define XCAP_SLICE_RUNS_MAX (1U << 21)
 #define XCAP_CPUS_MAX 8192
 /* Some 146 years, so that no sum of times overflows. */
 #define XCAP_TIME_MAX (1ULL << 62)
@@ -33,6 +34,8 @@ enum xcap_step_kind {
 	XCAP_STEP_END,	  /* the thread has exited, or called exec */
 	XCAP_STEP_VANISH, /* its process ended while it stood where it did */
 	XCAP_STEP_KINDS,
+	XCAP_STEP_UNKNOWN =
+		XCAP_STEP_KINDS, /* a later xcap's; only its delay and sp_change count */
 };
 
 struct xcap_step {
@@ -109,6 +112,7 @@ struct xcap_slice {
 	u64 lost; /* by programs, since the slice before */
 	u64 kernel_lost;
 	u64 tallies[XCAP_TALLIES];
+	bool has_unknown; /* it was read with kinds of events that a later xcap has added */
 
 	XCAP_ARRAY(struct xcap_step) steps;
 	XCAP_ARRAY(struct xcap_run) runs;

@@ -8,7 +8,7 @@
 
 #define STEP_SIZE_MIN 3
 #define RUN_SIZE_MIN 8
-#define SYSTEM_SIZE_MIN 6
+#define SYSTEM_SIZE_MIN 7
 
 void xcap_identity_encode(const struct xcap_identity *thread, struct xcap_bytes *out)
 {
@@ -33,7 +33,8 @@ void xcap_identity_decode(struct xcap_identity *thread, struct xcap_input *input
 static void encode_steps(const struct xcap_slice *slice, struct xcap_bytes *out)
 {
 	xcap_put_varint(out, slice->steps.count);
-	xcap_array_for_each(step, &slice->steps) {
+	xcap_array_for_each(step, &slice->steps)
+	{
 		xcap_put_varint(out, step->kind);
 		xcap_put_signed(out, step->sp_change);
 		xcap_put_varint(out, step->value);
@@ -44,13 +45,13 @@ static void encode_steps(const struct xcap_slice *slice, struct xcap_bytes *out)
 
 static void decode_steps(struct xcap_slice *slice, struct xcap_input *input)
 {
-	size_t count = xcap_get_count(input, STEP_SIZE_MIN);
+	size_t count = xcap_get_count_to(input, STEP_SIZE_MIN, XCAP_SLICE_EVENTS_MAX);
 
-	if (count > XCAP_SLICE_EVENTS_MAX)
-		count = xcap_input_fail(input);
 	xcap_array_extend(&slice->steps, count);
-	xcap_array_for_each(step, &slice->steps) {
-		step->kind = xcap_get_below(input, XCAP_STEP_KINDS);
+	xcap_array_for_each(step, &slice->steps)
+	{
+		step->kind = min(xcap_get_varint(input), (u64)XCAP_STEP_UNKNOWN);
+		slice->has_unknown |= step->kind == XCAP_STEP_UNKNOWN;
 		step->sp_change = xcap_get_signed(input);
 		step->value = xcap_get_varint(input);
 		step->size = step->kind > XCAP_STEP_EXIT ? xcap_get_varint(input) : 0;
@@ -60,7 +61,8 @@ static void decode_steps(struct xcap_slice *slice, struct xcap_input *input)
 static void encode_runs(const struct xcap_slice *slice, struct xcap_bytes *out)
 {
 	xcap_put_varint(out, slice->runs.count);
-	xcap_array_for_each(run, &slice->runs) {
+	xcap_array_for_each(run, &slice->runs)
+	{
 		xcap_identity_encode(&run->thread, out);
 		xcap_put_signed(out, run->time - slice->begin);
 		xcap_put_varint(out, run->count);
@@ -70,12 +72,11 @@ static void encode_runs(const struct xcap_slice *slice, struct xcap_bytes *out)
 /* Returns how many events they have. */
 static size_t decode_runs(struct xcap_slice *slice, struct xcap_input *input)
 {
-	size_t count = xcap_get_count(input, RUN_SIZE_MIN), events = 0;
+	size_t count = xcap_get_count_to(input, RUN_SIZE_MIN, XCAP_SLICE_RUNS_MAX), events = 0;
 
-	if (count > XCAP_SLICE_EVENTS_MAX)
-		count = xcap_input_fail(input);
 	xcap_array_extend(&slice->runs, count);
-	xcap_array_for_each(run, &slice->runs) {
+	xcap_array_for_each(run, &slice->runs)
+	{
 		xcap_identity_decode(&run->thread, input);
 		run->time = slice->begin + xcap_get_signed(input);
 		run->first = events;
@@ -92,41 +93,44 @@ static void encode_system(const struct xcap_slice *slice, struct xcap_bytes *out
 	u64 time = slice->begin;
 
 	xcap_put_varint(out, slice->system.count);
-	xcap_array_for_each(event, &slice->system) {
+	xcap_array_for_each(event, &slice->system)
+	{
 		xcap_put_signed(out, event->time - time);
 		xcap_put_varint(out, event->kind);
 		xcap_put_varint(out, event->cpu);
 		xcap_put_varint(out, event->tid);
 		xcap_put_varint(out, event->other);
 		xcap_put_varint(out, event->value);
-		if (xcap_system_has_text(event->kind))
-			xcap_put_string(out, xcap_system_text(slice, event));
+		xcap_put_string(out, xcap_system_text(slice, event));
 		time = event->time;
 	}
 }
 
 static void decode_system(struct xcap_slice *slice, struct xcap_input *input)
 {
-	size_t count = xcap_get_count(input, SYSTEM_SIZE_MIN);
+	size_t count = xcap_get_count_to(input, SYSTEM_SIZE_MIN, XCAP_SLICE_EVENTS_MAX);
 	struct xcap_system_event event = { .time = slice->begin };
 	char text[XCAP_COMMENT_MAX + 1] = "";
 
-	if (count > XCAP_SLICE_EVENTS_MAX)
-		xcap_input_fail(input);
 	for (size_t i = 0; i < count && !input->bad; i++) {
 		u64 before = i ? event.time : 0;
 
 		event.time += xcap_get_signed(input);
-		event.kind = xcap_get_below(input, XCAP_SYSTEM_KINDS);
+		event.kind = min(xcap_get_varint(input), (u64)XCAP_SYSTEM_KINDS);
 		event.cpu = xcap_get_below(input, XCAP_CPUS_MAX);
 		event.tid = xcap_get_varint(input);
 		event.other = xcap_get_varint(input);
 		event.value = xcap_get_varint(input);
 		if (xcap_system_has_text(event.kind))
 			xcap_get_text(input, text, sizeof(text));
+		else
+			xcap_get_part(input);
 		if (event.time < before || event.time > XCAP_TIME_MAX)
 			xcap_input_fail(input);
-		xcap_slice_add_system(slice, &event, text);
+		if (event.kind == XCAP_SYSTEM_KINDS)
+			slice->has_unknown = true;
+		else
+			xcap_slice_add_system(slice, &event, text);
 	}
 }
 
@@ -183,8 +187,7 @@ static void encode_delays(const struct xcap_slice *slice, struct xcap_bytes *out
 
 	for (size_t i = 0; i < count; i++)
 		column[i] = min(delays[i], (u32)LONG_DELAY);
-	for_each_long_delay(at, column, count)
-		xcap_put_varint(&long_delays, delays[at - column]);
+	for_each_long_delay(at, column, count) xcap_put_varint(&long_delays, delays[at - column]);
 	xcap_put_raw(out, long_delays.at, long_delays.count);
 	xcap_array_free(&long_delays);
 }
@@ -201,8 +204,8 @@ static void decode_delays(struct xcap_slice *slice, struct xcap_input *input, si
 	delays = slice->delays.at;
 	for (size_t i = 0; i < count; i++)
 		delays[i] = column[i];
-	for_each_long_delay(at, column, count)
-		delays[at - column] = xcap_get_below(input, 1ULL << 32);
+	for_each_long_delay(at, column, count) delays[at - column] =
+		xcap_get_below(input, 1ULL << 32);
 }
 
 void xcap_slice_encode(const struct xcap_slice *slice, struct xcap_bytes *out)

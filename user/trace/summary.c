@@ -18,6 +18,7 @@ void xcap_setup_encode(const struct xcap_setup *setup, struct xcap_bytes *out)
 	xcap_put_varint(out, setup->start_monotonic_ns);
 	xcap_put_varint(out, setup->start_realtime_ns);
 	xcap_put_varint(out, setup->probe_cost_ns);
+	xcap_put_varint(out, setup->needs);
 }
 
 void xcap_setup_decode(struct xcap_setup *setup, struct xcap_input *input)
@@ -31,12 +32,14 @@ void xcap_setup_decode(struct xcap_setup *setup, struct xcap_input *input)
 	setup->start_monotonic_ns = xcap_get_varint(input);
 	setup->start_realtime_ns = xcap_get_varint(input);
 	setup->probe_cost_ns = xcap_get_varint(input);
+	setup->needs = xcap_get_varint(input);
 }
 
 static void encode_comments(const struct xcap_summary *summary, struct xcap_bytes *out)
 {
 	xcap_put_varint(out, summary->comments.count);
-	xcap_array_for_each(comment, &summary->comments) {
+	xcap_array_for_each(comment, &summary->comments)
+	{
 		xcap_put_varint(out, comment->time);
 		xcap_put_varint(out, comment->tid);
 		xcap_put_varint(out, comment->pid);
@@ -48,7 +51,9 @@ static void encode_comments(const struct xcap_summary *summary, struct xcap_byte
 
 static void decode_comments(struct xcap_summary *summary, struct xcap_input *input)
 {
-	for (size_t left = xcap_get_count(input, COMMENT_SIZE_MIN); left && !input->bad; left--) {
+	size_t left = xcap_get_count_to(input, COMMENT_SIZE_MIN, XCAP_COMMENTS_MAX);
+
+	for (; left && !input->bad; left--) {
 		struct xcap_comment *comment = xcap_array_add(&summary->comments);
 
 		comment->time = xcap_get_varint(input);
@@ -64,19 +69,22 @@ static void encode_open_stacks(const struct xcap_summary *summary, struct xcap_b
 {
 	xcap_put_varint(out, summary->open_stacks_left_out);
 	xcap_put_varint(out, summary->open_stacks.count);
-	xcap_array_for_each(stack, &summary->open_stacks) {
+	xcap_array_for_each(stack, &summary->open_stacks)
+	{
 		xcap_identity_encode(&stack->thread, out);
 		xcap_put_varint(out, stack->truncated | stack->suspended << 1);
 		xcap_put_varint(out, stack->sites.count);
-		xcap_array_for_each(site, &stack->sites)
-			xcap_put_varint(out, *site);
+		xcap_array_for_each(site, &stack->sites) xcap_put_varint(out, *site);
 	}
 }
 
 static void decode_open_stacks(struct xcap_summary *summary, struct xcap_input *input)
 {
+	size_t left, room = XCAP_OPEN_FRAMES_MAX;
+
 	summary->open_stacks_left_out = xcap_get_varint(input);
-	for (size_t left = xcap_get_count(input, STACK_SIZE_MIN); left && !input->bad; left--) {
+	left = xcap_get_count_to(input, STACK_SIZE_MIN, XCAP_OPEN_STACKS_MAX);
+	for (; left && !input->bad; left--) {
 		struct xcap_open_stack *stack = xcap_array_add(&summary->open_stacks);
 		u64 flags;
 
@@ -84,16 +92,17 @@ static void decode_open_stacks(struct xcap_summary *summary, struct xcap_input *
 		flags = xcap_get_varint(input);
 		stack->truncated = flags & 1;
 		stack->suspended = flags & 2;
-		xcap_array_extend(&stack->sites, xcap_get_count(input, 1));
-		xcap_array_for_each(site, &stack->sites)
-			*site = xcap_get_varint(input);
+		xcap_array_extend(&stack->sites, xcap_get_count_to(input, 1, room));
+		room -= stack->sites.count;
+		xcap_array_for_each(site, &stack->sites) *site = xcap_get_varint(input);
 	}
 }
 
 static void encode_roots(const struct xcap_summary *summary, struct xcap_bytes *out)
 {
 	xcap_put_varint(out, summary->roots.count);
-	xcap_array_for_each(root, &summary->roots) {
+	xcap_array_for_each(root, &summary->roots)
+	{
 		xcap_put_varint(out, root->thread);
 		xcap_put_varint(out, root->since);
 		xcap_put_varint(out, root->until);
@@ -104,7 +113,9 @@ static void encode_roots(const struct xcap_summary *summary, struct xcap_bytes *
 
 static void decode_roots(struct xcap_summary *summary, struct xcap_input *input)
 {
-	for (size_t left = xcap_get_count(input, ROOT_SIZE_MIN); left && !input->bad; left--) {
+	size_t left = xcap_get_count_to(input, ROOT_SIZE_MIN, XCAP_ROOTS_MAX);
+
+	for (; left && !input->bad; left--) {
 		struct xcap_root *root = xcap_array_add(&summary->roots);
 
 		root->thread = xcap_get_varint(input);
@@ -136,9 +147,12 @@ void xcap_summary_encode(const struct xcap_summary *summary, struct xcap_bytes *
 
 void xcap_summary_decode(struct xcap_summary *summary, struct xcap_input *input)
 {
+	u64 reason;
+
 	summary->begin = xcap_get_below(input, XCAP_TIME_MAX);
 	summary->end = max(summary->begin, xcap_get_below(input, XCAP_TIME_MAX));
-	summary->end_reason = xcap_get_below(input, XCAP_END_REASONS);
+	reason = xcap_get_varint(input);
+	summary->end_reason = reason < XCAP_END_REASONS ? reason : XCAP_END_UNKNOWN;
 	summary->lost = xcap_get_varint(input);
 	summary->kernel_lost = xcap_get_varint(input);
 	summary->overwritten = xcap_get_varint(input);
@@ -157,10 +171,8 @@ void xcap_summary_decode(struct xcap_summary *summary, struct xcap_input *input)
 
 void xcap_summary_free(struct xcap_summary *summary)
 {
-	xcap_array_for_each(comment, &summary->comments)
-		free(comment->text);
-	xcap_array_for_each(stack, &summary->open_stacks)
-		xcap_array_free(&stack->sites);
+	xcap_array_for_each(comment, &summary->comments) free(comment->text);
+	xcap_array_for_each(stack, &summary->open_stacks) xcap_array_free(&stack->sites);
 	free(summary->comments.at);
 	free(summary->open_stacks.at);
 	free(summary->roots.at);

@@ -8,6 +8,15 @@
 #define XCAP_SOURCE_NAME_MAX 15
 #define XCAP_COMMAND_MAX 255
 
+/* A summary is read whole, and must stay small however long the capture ran. */
+#define XCAP_COMMENTS_MAX 100000
+#define XCAP_ROOTS_MAX 200000
+#define XCAP_OPEN_STACKS_MAX 65536
+#define XCAP_OPEN_FRAMES_MAX (1U << 23)
+
+/* The bits of a setup's `needs` that this reader can meet. */
+#define XCAP_NEEDS_KNOWN 0ULL
+
 struct xcap_setup {
 	char source[XCAP_SOURCE_NAME_MAX + 1];
 	char command[XCAP_COMMAND_MAX + 1]; /* empty unless `record` ran one */
@@ -18,6 +27,7 @@ struct xcap_setup {
 	u64 start_monotonic_ns;
 	u64 start_realtime_ns;
 	u64 probe_cost_ns; /* of a call's two probes */
+	u64 needs;	   /* a bit for each addition without which a reader would count wrongly */
 };
 
 enum xcap_end_reason {

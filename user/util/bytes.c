@@ -37,6 +37,13 @@ size_t xcap_get_count(struct xcap_input *input, size_t item_size)
 	return xcap_get_below(input, (size_t)(input->end - input->at) / item_size + 1);
 }
 
+size_t xcap_get_count_to(struct xcap_input *input, size_t item_size, size_t most)
+{
+	size_t count = xcap_get_count(input, item_size);
+
+	return count <= most ? count : xcap_input_fail(input);
+}
+
 const u8 *xcap_get_raw(struct xcap_input *input, size_t size)
 {
 	if (input->bad || size > (size_t)(input->end - input->at)) {
@@ -56,6 +63,14 @@ const u8 *xcap_get_blob(struct xcap_input *input, size_t *size, size_t limit)
 	if (!data)
 		*size = 0;
 	return data;
+}
+
+struct xcap_input xcap_get_part(struct xcap_input *input)
+{
+	size_t size;
+	const u8 *data = xcap_get_blob(input, &size, input->end - input->at);
+
+	return (struct xcap_input){ data, data ? data + size : NULL, !data };
 }
 
 char *xcap_get_string(struct xcap_input *input, size_t limit)

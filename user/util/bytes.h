@@ -81,9 +81,12 @@ static inline u64 xcap_get_signed(struct xcap_input *input)
 u64 xcap_get_below(struct xcap_input *input, u64 limit);
 /* How many items follow, each of at least `item_size` bytes. */
 size_t xcap_get_count(struct xcap_input *input, size_t item_size);
+size_t xcap_get_count_to(struct xcap_input *input, size_t item_size, size_t most);
 /* These return NULL on failure. */
 const u8 *xcap_get_raw(struct xcap_input *input, size_t size);
 const u8 *xcap_get_blob(struct xcap_input *input, size_t *size, size_t limit);
+/* A blob, to be read as an input of its own. */
+struct xcap_input xcap_get_part(struct xcap_input *input);
 /* The caller frees it. */
 never_null char *xcap_get_string(struct xcap_input *input, size_t limit);
 /* Into an array of `size` bytes, with a NUL. */

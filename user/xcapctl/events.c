@@ -58,7 +58,8 @@ static void print_step(const struct printer *printer, const struct xcap_merged *
 	const struct xcap_site *site = xcap_names_site(names, event->step->value);
 	const struct xcap_step *step = event->step;
 
-	if (step->kind == XCAP_STEP_SIGNAL_STACK && !step->size)
+	if (step->kind == XCAP_STEP_UNKNOWN ||
+	    (step->kind == XCAP_STEP_SIGNAL_STACK && !step->size))
 		return;
 	print_head(event->time, event->thread->tid, kinds[step->kind]);
 	if (step->kind <= XCAP_STEP_EXIT) {
@@ -162,7 +163,8 @@ static void print_slice(struct printer *printer, const struct xcap_slice *slice)
 	struct xcap_merged event;
 	struct xcap_merge merge;
 
-	xcap_array_for_each(run, &slice->runs) {
+	xcap_array_for_each(run, &slice->runs)
+	{
 		struct xcap_who *who = task_of(printer, run->thread.tid);
 
 		who->pid = run->thread.pid;

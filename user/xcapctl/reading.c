@@ -64,11 +64,18 @@ void reading_warn(const struct reading *reading)
 	else if (reading->trace.cut_short)
 		cli_say("warning: %s is cut short, or still being written; this shows its first %s",
 			reading->path, duration_text(reading->trace.summary.end));
+	if (xcap_trace_needs_more(&reading->trace))
+		cli_say("warning: %s is from a newer xcap, and this one may count its calls wrongly; upgrade xcap",
+			reading->path);
+	else if (reading->trace.has_unknown)
+		cli_say("note: %s is from a newer xcap, and has records that this one skips",
+			reading->path);
 }
 
 static void print_unnamed(const struct xcap_names *names)
 {
-	xcap_array_for_each(site, &names->sites) {
+	xcap_array_for_each(site, &names->sites)
+	{
 		const struct xcap_function *function = &names->functions.at[site->function];
 
 		if (function->named || !function->module)
