@@ -127,8 +127,7 @@ void thread_end(struct xcap_replay *replay, struct xcap_thread *thread, u64 time
 
 static void free_ended(struct xcap_replay *replay)
 {
-	xcap_array_for_each(thread, &replay->ended)
-	{
+	xcap_array_for_each(thread, &replay->ended) {
 		stack_free((*thread)->own);
 		free(*thread);
 	}
@@ -223,8 +222,8 @@ static void plan(struct xcap_replay *replay)
 	replay->agenda.count = 0;
 	replay->active.count = 0;
 	xcap_array_reserve(&replay->next_run, slice->runs.count);
-	xcap_array_for_each(step, &slice->steps) needs_order |=
-		slice->runs.count > 1 && concerns_others(step);
+	xcap_array_for_each(step, &slice->steps)
+		needs_order |= slice->runs.count > 1 && concerns_others(step);
 	for (u32 i = 0; i < slice->runs.count; i++) {
 		struct xcap_thread *thread = add_run(replay, i);
 
@@ -279,7 +278,8 @@ void xcap_replay_slice(struct xcap_replay *replay, const struct xcap_slice *slic
 			take_system(replay, &slice->system.at[taken++]);
 		}
 	}
-	xcap_array_for_each(thread, &replay->active) advance_thread(replay, *thread, UINT64_MAX);
+	xcap_array_for_each(thread, &replay->active)
+		advance_thread(replay, *thread, UINT64_MAX);
 
 	/* No cursor points into this slice any more. */
 	replay->slices++;
@@ -299,9 +299,11 @@ void xcap_replay_finish(struct xcap_replay *replay, u64 time)
 	struct xcap_thread *thread;
 
 	replay->active.count = 0;
-	xcap_map_for_each(thread, &replay->threads) * xcap_array_add(&replay->active) = thread;
+	xcap_map_for_each(thread, &replay->threads)
+		*xcap_array_add(&replay->active) = thread;
 	xcap_array_sort(&replay->active, by_id);
-	xcap_array_for_each(open, &replay->active) thread_end(replay, *open, time, false);
+	xcap_array_for_each(open, &replay->active)
+		thread_end(replay, *open, time, false);
 	free_ended(replay);
 	xcap_tasks_clear(&replay->tasks);
 }
@@ -332,8 +334,7 @@ void xcap_replay_free(struct xcap_replay *replay)
 
 static bool holds_selected(const struct xcap_stack *stack)
 {
-	xcap_for_each_frame(frame, stack)
-	{
+	xcap_for_each_frame(frame, stack) {
 		if (frame->flags & XCAP_FRAME_SELECTED)
 			return true;
 	}
@@ -345,13 +346,11 @@ bool xcap_replay_has_selected(const struct xcap_replay *replay)
 	const struct xcap_thread *thread;
 	const struct xcap_space *space;
 
-	xcap_map_for_each(thread, &replay->threads)
-	{
+	xcap_map_for_each(thread, &replay->threads) {
 		if (holds_selected(thread->own))
 			return true;
 	}
-	xcap_map_for_each(space, &replay->spaces)
-	{
+	xcap_map_for_each(space, &replay->spaces) {
 		for (const struct xcap_stack *stack = space->stacks; stack; stack = stack->next) {
 			if (holds_selected(stack))
 				return true;

@@ -22,7 +22,8 @@ static void add_open_stack(struct xcap_survey *survey, const struct xcap_thread 
 	open->thread = thread->identity;
 	open->truncated = stack->truncated;
 	open->suspended = stack != thread->stack;
-	xcap_for_each_frame(frame, stack) * xcap_array_add(&open->sites) = frame->site;
+	xcap_for_each_frame(frame, stack)
+		*xcap_array_add(&open->sites) = frame->site;
 }
 
 static void end_thread(struct xcap_visitor *visitor, struct xcap_thread *thread, bool exited)
@@ -61,8 +62,7 @@ void xcap_survey_add(struct xcap_survey *survey, const struct xcap_slice *slice)
 	for (int i = 0; i < XCAP_TALLIES; i++)
 		summary->tallies[i] += slice->tallies[i];
 
-	xcap_array_for_each(event, &slice->system)
-	{
+	xcap_array_for_each(event, &slice->system) {
 		if (event->kind < XCAP_SYSTEM_COMMENT ||
 		    summary->comments.count >= XCAP_COMMENTS_MAX)
 			continue;

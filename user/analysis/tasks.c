@@ -47,7 +47,8 @@ void xcap_tasks_remove(struct xcap_tasks *tasks, struct xcap_task *task)
 void xcap_tasks_clear(struct xcap_tasks *tasks)
 {
 	xcap_map_free_values(&tasks->by_key);
-	xcap_array_for_each(cpu, &tasks->cpus) free(*cpu);
+	xcap_array_for_each(cpu, &tasks->cpus)
+		free(*cpu);
 	xcap_array_free(&tasks->cpus);
 }
 
@@ -260,8 +261,7 @@ void xcap_tasks_save(const struct xcap_tasks *tasks, struct xcap_bytes *out)
 	const struct xcap_task *task;
 
 	xcap_put_varint(out, tasks->by_key.count);
-	xcap_map_for_each(task, &tasks->by_key)
-	{
+	xcap_map_for_each(task, &tasks->by_key) {
 		xcap_put_varint(out, task->who.tid);
 		xcap_put_varint(out, task->cpu);
 		xcap_put_varint(out, task->who.pid);

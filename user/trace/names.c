@@ -16,13 +16,14 @@ void xcap_names_init(struct xcap_names *names)
 
 void xcap_names_free(struct xcap_names *names)
 {
-	xcap_array_for_each(module, &names->modules) free(module->path);
-	xcap_array_for_each(function, &names->functions)
-	{
+	xcap_array_for_each(module, &names->modules)
+		free(module->path);
+	xcap_array_for_each(function, &names->functions) {
 		free(function->name);
 		free(function->file);
 	}
-	xcap_array_for_each(handler, &names->handlers) free(*handler);
+	xcap_array_for_each(handler, &names->handlers)
+		free(*handler);
 	xcap_array_free(&names->modules);
 	xcap_array_free(&names->functions);
 	xcap_array_free(&names->sites);

@@ -136,8 +136,7 @@ void xcap_cursor_init(struct xcap_cursor *cursor, struct xcap_trace *trace, u64 
 		.wants_checkpoint = true,
 	};
 	trace->blocks.wasted = 0;
-	xcap_array_for_each(place, &trace->checkpoints)
-	{
+	xcap_array_for_each(place, &trace->checkpoints) {
 		if (place->time < time)
 			cursor->offset = place->offset;
 	}

@@ -33,8 +33,7 @@ void xcap_identity_decode(struct xcap_identity *thread, struct xcap_input *input
 static void encode_steps(const struct xcap_slice *slice, struct xcap_bytes *out)
 {
 	xcap_put_varint(out, slice->steps.count);
-	xcap_array_for_each(step, &slice->steps)
-	{
+	xcap_array_for_each(step, &slice->steps) {
 		xcap_put_varint(out, step->kind);
 		xcap_put_signed(out, step->sp_change);
 		xcap_put_varint(out, step->value);
@@ -48,8 +47,7 @@ static void decode_steps(struct xcap_slice *slice, struct xcap_input *input)
 	size_t count = xcap_get_count_to(input, STEP_SIZE_MIN, XCAP_SLICE_EVENTS_MAX);
 
 	xcap_array_extend(&slice->steps, count);
-	xcap_array_for_each(step, &slice->steps)
-	{
+	xcap_array_for_each(step, &slice->steps) {
 		step->kind = min(xcap_get_varint(input), (u64)XCAP_STEP_UNKNOWN);
 		slice->has_unknown |= step->kind == XCAP_STEP_UNKNOWN;
 		step->sp_change = xcap_get_signed(input);
@@ -61,8 +59,7 @@ static void decode_steps(struct xcap_slice *slice, struct xcap_input *input)
 static void encode_runs(const struct xcap_slice *slice, struct xcap_bytes *out)
 {
 	xcap_put_varint(out, slice->runs.count);
-	xcap_array_for_each(run, &slice->runs)
-	{
+	xcap_array_for_each(run, &slice->runs) {
 		xcap_identity_encode(&run->thread, out);
 		xcap_put_signed(out, run->time - slice->begin);
 		xcap_put_varint(out, run->count);
@@ -75,8 +72,7 @@ static size_t decode_runs(struct xcap_slice *slice, struct xcap_input *input)
 	size_t count = xcap_get_count_to(input, RUN_SIZE_MIN, XCAP_SLICE_RUNS_MAX), events = 0;
 
 	xcap_array_extend(&slice->runs, count);
-	xcap_array_for_each(run, &slice->runs)
-	{
+	xcap_array_for_each(run, &slice->runs) {
 		xcap_identity_decode(&run->thread, input);
 		run->time = slice->begin + xcap_get_signed(input);
 		run->first = events;
@@ -93,8 +89,7 @@ static void encode_system(const struct xcap_slice *slice, struct xcap_bytes *out
 	u64 time = slice->begin;
 
 	xcap_put_varint(out, slice->system.count);
-	xcap_array_for_each(event, &slice->system)
-	{
+	xcap_array_for_each(event, &slice->system) {
 		xcap_put_signed(out, event->time - time);
 		xcap_put_varint(out, event->kind);
 		xcap_put_varint(out, event->cpu);
@@ -187,7 +182,8 @@ static void encode_delays(const struct xcap_slice *slice, struct xcap_bytes *out
 
 	for (size_t i = 0; i < count; i++)
 		column[i] = min(delays[i], (u32)LONG_DELAY);
-	for_each_long_delay(at, column, count) xcap_put_varint(&long_delays, delays[at - column]);
+	for_each_long_delay(at, column, count)
+		xcap_put_varint(&long_delays, delays[at - column]);
 	xcap_put_raw(out, long_delays.at, long_delays.count);
 	xcap_array_free(&long_delays);
 }
@@ -204,8 +200,8 @@ static void decode_delays(struct xcap_slice *slice, struct xcap_input *input, si
 	delays = slice->delays.at;
 	for (size_t i = 0; i < count; i++)
 		delays[i] = column[i];
-	for_each_long_delay(at, column, count) delays[at - column] =
-		xcap_get_below(input, 1ULL << 32);
+	for_each_long_delay(at, column, count)
+		delays[at - column] = xcap_get_below(input, 1ULL << 32);
 }
 
 void xcap_slice_encode(const struct xcap_slice *slice, struct xcap_bytes *out)

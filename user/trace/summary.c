@@ -38,8 +38,7 @@ void xcap_setup_decode(struct xcap_setup *setup, struct xcap_input *input)
 static void encode_comments(const struct xcap_summary *summary, struct xcap_bytes *out)
 {
 	xcap_put_varint(out, summary->comments.count);
-	xcap_array_for_each(comment, &summary->comments)
-	{
+	xcap_array_for_each(comment, &summary->comments) {
 		xcap_put_varint(out, comment->time);
 		xcap_put_varint(out, comment->tid);
 		xcap_put_varint(out, comment->pid);
@@ -69,12 +68,12 @@ static void encode_open_stacks(const struct xcap_summary *summary, struct xcap_b
 {
 	xcap_put_varint(out, summary->open_stacks_left_out);
 	xcap_put_varint(out, summary->open_stacks.count);
-	xcap_array_for_each(stack, &summary->open_stacks)
-	{
+	xcap_array_for_each(stack, &summary->open_stacks) {
 		xcap_identity_encode(&stack->thread, out);
 		xcap_put_varint(out, stack->truncated | stack->suspended << 1);
 		xcap_put_varint(out, stack->sites.count);
-		xcap_array_for_each(site, &stack->sites) xcap_put_varint(out, *site);
+		xcap_array_for_each(site, &stack->sites)
+			xcap_put_varint(out, *site);
 	}
 }
 
@@ -94,15 +93,15 @@ static void decode_open_stacks(struct xcap_summary *summary, struct xcap_input *
 		stack->suspended = flags & 2;
 		xcap_array_extend(&stack->sites, xcap_get_count_to(input, 1, room));
 		room -= stack->sites.count;
-		xcap_array_for_each(site, &stack->sites) *site = xcap_get_varint(input);
+		xcap_array_for_each(site, &stack->sites)
+			*site = xcap_get_varint(input);
 	}
 }
 
 static void encode_roots(const struct xcap_summary *summary, struct xcap_bytes *out)
 {
 	xcap_put_varint(out, summary->roots.count);
-	xcap_array_for_each(root, &summary->roots)
-	{
+	xcap_array_for_each(root, &summary->roots) {
 		xcap_put_varint(out, root->thread);
 		xcap_put_varint(out, root->since);
 		xcap_put_varint(out, root->until);
@@ -171,8 +170,10 @@ void xcap_summary_decode(struct xcap_summary *summary, struct xcap_input *input)
 
 void xcap_summary_free(struct xcap_summary *summary)
 {
-	xcap_array_for_each(comment, &summary->comments) free(comment->text);
-	xcap_array_for_each(stack, &summary->open_stacks) xcap_array_free(&stack->sites);
+	xcap_array_for_each(comment, &summary->comments)
+		free(comment->text);
+	xcap_array_for_each(stack, &summary->open_stacks)
+		xcap_array_free(&stack->sites);
 	free(summary->comments.at);
 	free(summary->open_stacks.at);
 	free(summary->roots.at);

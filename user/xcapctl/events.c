@@ -163,8 +163,7 @@ static void print_slice(struct printer *printer, const struct xcap_slice *slice)
 	struct xcap_merged event;
 	struct xcap_merge merge;
 
-	xcap_array_for_each(run, &slice->runs)
-	{
+	xcap_array_for_each(run, &slice->runs) {
 		struct xcap_who *who = task_of(printer, run->thread.tid);
 
 		who->pid = run->thread.pid;

@@ -74,8 +74,7 @@ void reading_warn(const struct reading *reading)
 
 static void print_unnamed(const struct xcap_names *names)
 {
-	xcap_array_for_each(site, &names->sites)
-	{
+	xcap_array_for_each(site, &names->sites) {
 		const struct xcap_function *function = &names->functions.at[site->function];
 
 		if (function->named || !function->module)
