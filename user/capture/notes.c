@@ -6,6 +6,8 @@
 /* After this long, its writer is taken to have been killed. */
 #define HOLE_PATIENCE_NS (10 * NSEC_PER_SEC)
 #define HOLES_MAX 1024
+#define POSITION_MAX (1ULL << 62)
+#define ALIGNED (~(XCAP_NOTE_ALIGN - 1ULL))
 
 union note {
 	struct xcap_note head;
@@ -29,23 +31,46 @@ static void add_handler(struct xcap_notes *notes, struct xcap_names *names, u32 
 		     number < names->handlers.count ? number : xcap_names_add_handler(names, name));
 }
 
+/* Returns its size, or 0 if no whole note is there. */
+static u32 copy_note(union note *note, const struct xcap_buffer *buffer, u64 position)
+{
+	u32 size;
+
+	if (load_acquire(*xcap_note_tag(buffer, position)) != ~position)
+		return 0;
+	xcap_note_read(buffer, position, &note->head, sizeof(note->head));
+	size = note->head.size;
+	if (size < sizeof(note->head) || size > XCAP_NOTE_MAX)
+		return 0;
+	xcap_note_read(buffer, position + sizeof(note->head), note->bytes + sizeof(note->head),
+		       size - sizeof(note->head));
+	note->bytes[size] = '\0';
+	return size;
+}
+
+/* A sweep can leave a process's note behind those of its modules, which are opened as its user. */
+static void take_processes(const struct xcap_buffer *buffer, u64 position, u64 end,
+			   struct xcap_peers *peers)
+{
+	while (position < end) {
+		union note note;
+		u32 size = copy_note(&note, buffer, position);
+
+		if (size >= sizeof(note.process) && note.head.type == XCAP_NOTE_PROCESS)
+			xcap_peers_add_process(peers, &note.process);
+		position += xcap_note_stride(size) ?: XCAP_NOTE_ALIGN;
+	}
+}
+
 /* Returns its stride, or 0 if no whole note is there. */
 static u64 take_note(struct xcap_notes *notes, const struct xcap_buffer *buffer, u64 position,
 		     struct xcap_peers *peers)
 {
 	union note note;
-	u32 size;
+	u32 size = copy_note(&note, buffer, position);
 
-	if (load_acquire(*xcap_note_tag(buffer, position)) != ~position)
+	if (!size)
 		return 0;
-	xcap_note_read(buffer, position, &note.head, sizeof(note.head));
-	size = note.head.size;
-	if (size < sizeof(note.head) || size > XCAP_NOTE_MAX)
-		return 0;
-	xcap_note_read(buffer, position + sizeof(note.head), note.bytes + sizeof(note.head),
-		       size - sizeof(note.head));
-	note.bytes[size] = '\0';
-
 	if (note.head.type == XCAP_NOTE_PROCESS && size >= sizeof(note.process))
 		xcap_peers_add_process(peers, &note.process);
 	else if (note.head.type == XCAP_NOTE_MODULE && size >= sizeof(note.module))
@@ -80,8 +105,13 @@ void xcap_notes_read(struct xcap_notes *notes, const struct xcap_buffer *buffer,
 	u64 head = load_acquire(buffer->header->notes_head), now = xcap_clock_monotonic();
 	__auto_type earlier = notes->holes;
 
+	if (!consumes)
+		notes->position =
+			min(READ_ONCE(buffer->header->notes_tail), POSITION_MAX) & ALIGNED;
 	head = min(max(head, notes->position), notes->position + buffer->geometry.notes_size) &
-	       ~(XCAP_NOTE_ALIGN - 1ULL);
+	       ALIGNED;
+	if (!consumes)
+		take_processes(buffer, notes->position, head, peers);
 	memset(&notes->holes, 0, sizeof(notes->holes));
 	xcap_array_for_each(hole, &earlier) {
 		if (now - hole->seen_ns < HOLE_PATIENCE_NS)

@@ -33,55 +33,76 @@ static int take_recycled(const struct xcap_buffer *buffer)
 	return -1;
 }
 
-/* A process that was killed leaves its chunks open, and a ring may have no collector to see it. */
-static void seal_if_orphaned(const struct xcap_buffer *buffer, u32 index, u64 state)
+struct xcap_chunk_contents xcap_chunk_survey(const struct xcap_buffer *buffer, u32 index)
 {
-	struct xcap_chunk *chunk = xcap_buffer_chunk(buffer, index);
 	const struct xcap_record *records = xcap_buffer_records(buffer, index);
-	u32 slots = 0, events = 0;
+	struct xcap_chunk_contents found = { xcap_buffer_chunk(buffer, index)->start_time };
+	u64 time_high = 0;
+
+	for (u32 i = 0; i < xcap_buffer_chunk_slots(buffer); i++) {
+		u64 word = READ_ONCE(records[i].word);
+
+		if (!word)
+			continue;
+		found.slots = i + 1;
+		found.events += xcap_record_is_event(word);
+		if (XCAP_RECORD_KIND(word) == XCAP_RECORD_BASE)
+			time_high = (u64)records[i].arg << 32;
+		if (XCAP_RECORD_KIND(word) != XCAP_RECORD_TEXT)
+			found.end_time = max(found.end_time, (time_high | records[i].time) + 1);
+	}
+	return found;
+}
+
+/* A process that was killed leaves its chunks open, and a ring may have no collector to see it. */
+static void seal_if_orphaned(const struct xcap_buffer *buffer, u64 ticket, u64 state)
+{
+	u32 count = buffer->geometry.chunk_count;
+	struct xcap_chunk *chunk = xcap_buffer_chunk(buffer, ticket % count);
+	const struct xcap_chunk *opposite = xcap_buffer_chunk(buffer, (ticket + count / 2) % count);
+	struct xcap_chunk_contents found;
 
 	if ((int)chunk->pid <= 0 || xcap_sys(SYS_kill, chunk->pid, 0) != -ESRCH)
 		return;
-	for (u32 i = 0; i < xcap_buffer_chunk_slots(buffer); i++) {
-		slots = records[i].word ? i + 1 : slots;
-		events += xcap_record_is_event(records[i].word);
-	}
-	chunk->slots = slots;
-	chunk->events = events;
-	chunk->end_time = xcap_clock_ticks(buffer->clock);
-	chunk->sealed_head = READ_ONCE(buffer->header->head);
+	found = xcap_chunk_survey(buffer, ticket % count);
+	chunk->slots = found.slots;
+	chunk->events = found.events;
+	chunk->end_time = found.end_time;
+	/* It is as old as its last record, or a ring of nothing but orphans would have no room. */
+	chunk->sealed_head = found.end_time <= opposite->start_time ? ticket - count / 2 : ticket;
 	compare_swap(chunk->state, state, state - XCAP_STATE_PHASE(state) + XCAP_CHUNK_FULL);
 }
 
-static void count_overwritten(struct xcap_header *header, u32 events, u64 end_time)
+void xcap_chunk_raise_horizon(const struct xcap_buffer *buffer, u64 time)
 {
 	u64 horizon;
 
-	fetch_add(header->overwritten, events);
 	do {
-		horizon = READ_ONCE(header->horizon);
-	} while (horizon < end_time && !compare_swap(header->horizon, horizon, end_time));
+		horizon = READ_ONCE(buffer->header->horizon);
+	} while (horizon < time && !compare_swap(buffer->header->horizon, horizon, time));
 }
 
 static bool evict(const struct xcap_buffer *buffer, u64 ticket, bool sees_pids)
 {
-	u32 index = ticket % buffer->geometry.chunk_count;
-	struct xcap_chunk *chunk = xcap_buffer_chunk(buffer, index);
+	struct xcap_chunk *chunk = xcap_buffer_chunk(buffer, ticket % buffer->geometry.chunk_count);
 	u64 state = load_acquire(chunk->state);
 	u32 phase = XCAP_STATE_PHASE(state);
 
-	if (sees_pids && (phase == XCAP_CHUNK_OPEN || phase == XCAP_CHUNK_HELD))
-		seal_if_orphaned(buffer, index, state);
+	if (sees_pids && (phase == XCAP_CHUNK_OPEN || phase == XCAP_CHUNK_HELD)) {
+		seal_if_orphaned(buffer, ticket, state);
+		state = load_acquire(chunk->state);
+	}
 	/* A slow writer's chunk comes up just after it was sealed, and would take the newest. */
-	if (phase != XCAP_CHUNK_FULL ||
-	    ticket - chunk->sealed_head < buffer->geometry.chunk_count / 2)
+	if (XCAP_STATE_PHASE(state) != XCAP_CHUNK_FULL ||
+	    (s64)(ticket - chunk->sealed_head) < buffer->geometry.chunk_count / 2)
 		return false;
 	if (!compare_swap(chunk->state, state,
 			  XCAP_STATE(XCAP_STATE_USE(state) + 1, 0, XCAP_CHUNK_CLAIMED)))
 		return false;
-	if (chunk->events > XCAP_STATE_TAKEN(state))
-		count_overwritten(buffer->header, chunk->events - XCAP_STATE_TAKEN(state),
-				  chunk->end_time);
+	if (chunk->events > XCAP_STATE_TAKEN(state)) {
+		fetch_add(buffer->header->overwritten, chunk->events - XCAP_STATE_TAKEN(state));
+		xcap_chunk_raise_horizon(buffer, chunk->end_time);
+	}
 	return true;
 }
 

@@ -23,6 +23,17 @@ void xcap_chunk_seal(const struct xcap_buffer *buffer, u32 index, u32 slots, u32
 void xcap_chunk_release(const struct xcap_buffer *buffer, u32 index, u32 events);
 void xcap_chunk_count_loss(const struct xcap_buffer *buffer, u64 writer);
 
+struct xcap_chunk_contents {
+	u64 end_time;
+	u32 slots;
+	u32 events;
+};
+
+/* What a writer that has died would have sealed its chunk with. */
+struct xcap_chunk_contents xcap_chunk_survey(const struct xcap_buffer *buffer, u32 index);
+/* Says that the ring is not whole before `time`. */
+void xcap_chunk_raise_horizon(const struct xcap_buffer *buffer, u64 time);
+
 static inline bool xcap_record_is_event(u64 word)
 {
 	return word && XCAP_RECORD_KIND(word) < XCAP_RECORD_BASE;

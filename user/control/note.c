@@ -27,29 +27,54 @@ void xcap_note_read(const struct xcap_buffer *buffer, u64 position, void *to, si
 	copy_wrapped(buffer, position, to, size, false);
 }
 
-bool xcap_note_write(const struct xcap_buffer *buffer, struct xcap_note *note, size_t size,
-		     const char *text, bool urgent)
+static bool reserve(const struct xcap_buffer *buffer, u64 stride, bool urgent, u64 *position)
 {
 	struct xcap_header *header = buffer->header;
-	size_t length = xcap_text_length(text, XCAP_NOTE_MAX - size);
-	u64 stride = xcap_note_stride(size + length), position;
 	u64 room = buffer->geometry.notes_size - (urgent ? 0 : buffer->geometry.notes_size / 8);
 
 	do {
 		u64 tail = load_acquire(header->notes_tail);
 
-		position = READ_ONCE(header->notes_head);
-		if (position + stride - tail > room) {
-			fetch_add(header->notes_lost, 1);
+		*position = READ_ONCE(header->notes_head);
+		if (*position + stride - tail > room)
 			return false;
-		}
-	} while (!compare_swap(header->notes_head, position, position + stride));
+	} while (!compare_swap(header->notes_head, *position, *position + stride));
+	return true;
+}
 
+bool xcap_note_write(const struct xcap_buffer *buffer, struct xcap_note *note, size_t size,
+		     const char *text, bool urgent)
+{
+	size_t length = xcap_text_length(text, XCAP_NOTE_MAX - size);
+	u64 position;
+
+	if (!reserve(buffer, xcap_note_stride(size + length), urgent, &position)) {
+		fetch_add(buffer->header->notes_lost, 1);
+		return false;
+	}
 	note->tag = 0;
 	note->size = size + length;
 	copy_wrapped(buffer, position, (char *)note, size, true);
 	copy_wrapped(buffer, position + size, (char *)text, length, true);
 	/* Whoever sees the tag must see the note. */
+	store_release(*xcap_note_tag(buffer, position), ~position);
+	return true;
+}
+
+bool xcap_note_renew(const struct xcap_buffer *buffer, u64 tail, u64 stride)
+{
+	u64 position;
+
+	if (!reserve(buffer, stride, true, &position))
+		return false;
+	/* The old tag comes along, and is not valid here. */
+	for (u64 done = 0; done < stride; done += XCAP_NOTE_ALIGN)
+		xcap_copy(xcap_note_tag(buffer, position + done),
+			  xcap_note_tag(buffer, tail + done), XCAP_NOTE_ALIGN);
+	/* Once the tail has moved on, the original may have been overwritten during the copy. */
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	if (READ_ONCE(buffer->header->notes_tail) != tail)
+		return false;
 	store_release(*xcap_note_tag(buffer, position), ~position);
 	return true;
 }

@@ -11,6 +11,8 @@
  */
 bool xcap_note_write(const struct xcap_buffer *buffer, struct xcap_note *note, size_t size,
 		     const char *text, bool urgent);
+/* Copies the note at the tail to the head. False if there is no room, or the tail has moved. */
+bool xcap_note_renew(const struct xcap_buffer *buffer, u64 tail, u64 stride);
 void xcap_note_read(const struct xcap_buffer *buffer, u64 position, void *to, size_t size);
 
 static inline u64 *xcap_note_tag(const struct xcap_buffer *buffer, u64 position)

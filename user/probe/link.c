@@ -7,6 +7,7 @@
  * later join, once no writer refers to them.
  */
 #include "control/note.h"
+#include "control/note_sweep.h"
 #include "control/procfs.h"
 #include "control/sys.h"
 #include "probe/link.h"
@@ -86,6 +87,8 @@ static void introduce(struct xcap_link *link)
 	note.uid = xcap_sys(SYS_geteuid);
 	note.gid = xcap_sys(SYS_getegid);
 	link->foreign = note.pid_namespace != link->buffer.header->pid_namespace;
+	if (link->scope == XCAP_SCOPE_USER && (link->buffer.flags & XCAP_START_RING))
+		xcap_note_sweep(&link->buffer, note.pid_namespace);
 	xcap_note_write(&link->buffer, &note.note, sizeof(note), "", false);
 	xcap_modules_publish(link);
 }

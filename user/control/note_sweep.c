@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The oldest notes are either dropped, or copied to the head if they are still
+ * needed. Any number of processes may sweep at once, and be killed at any point:
+ * a copy is whole before the tail passes its original, and a second copy does no harm.
+ *
+ * A process's notes are needed while it lives or has events in the ring. But if it
+ * ended before the newer half of the notes was written, the horizon moves past its
+ * events instead. So a dump may be shorter than the ring, and never lacks a name.
+ */
+#include "control/note_sweep.h"
+
+#include "control/chunk.h"
+#include "control/note.h"
+#include "control/sys.h"
+
+/* Of the area: how much one sweep goes through, and how much may be in use without one. */
+#define STRETCH_DIVISOR 16
+#define SPARE_DIVISOR 4
+
+_Static_assert(offsetof(struct xcap_note_process, process) ==
+		       offsetof(struct xcap_note_module, process),
+	       "one is read as the other");
+
+struct sweep {
+	const struct xcap_buffer *ring;
+	u64 pid_namespace;
+	u64 halfway; /* in ticks; 0 if the ring no longer reaches back so far */
+	u32 judged;  /* a process's notes mostly lie together */
+	bool needed;
+};
+
+/* Returns its stride. What is no note has the type 0. */
+static u64 peek(const struct xcap_buffer *ring, u64 position, struct xcap_note_process *note)
+{
+	bool tagged = load_acquire(*xcap_note_tag(ring, position)) == ~position;
+
+	xcap_note_read(ring, position, note, sizeof(*note));
+	if (tagged && note->note.size >= sizeof(note->note) && note->note.size <= XCAP_NOTE_MAX)
+		return xcap_note_stride(note->note.size);
+	note->note.type = 0;
+	return XCAP_NOTE_ALIGN;
+}
+
+static u64 used_from(const struct xcap_buffer *ring, u64 tail)
+{
+	return min(load_acquire(ring->header->notes_head) - tail, (u64)ring->geometry.notes_size);
+}
+
+/* When the newest process in the older half of the notes began to write. */
+static u64 find_halfway(const struct xcap_buffer *ring, u64 tail)
+{
+	u64 half = used_from(ring, tail) / 2;
+	struct xcap_note_process note;
+	u32 newest = 0;
+
+	for (u64 offset = 0; offset < half;) {
+		offset += peek(ring, tail + offset, &note);
+		if (note.note.type == XCAP_NOTE_PROCESS)
+			newest = max(newest, note.process);
+	}
+	for (u32 index = 0; newest && index < ring->geometry.chunk_count; index++) {
+		const struct xcap_chunk *chunk = xcap_buffer_chunk(ring, index);
+
+		if (chunk->process == newest && !chunk->sequence)
+			return chunk->start_time;
+	}
+	return 0;
+}
+
+static bool find_process(const struct xcap_buffer *ring, u64 tail, u32 process,
+			 struct xcap_note_process *note)
+{
+	for (u64 offset = 0, used = used_from(ring, tail); offset < used;) {
+		offset += peek(ring, tail + offset, note);
+		if (note->note.type == XCAP_NOTE_PROCESS && note->process == process)
+			return true;
+	}
+	return false;
+}
+
+/* Of its events in the ring; 0 if it has none. */
+static u64 last_time(const struct xcap_buffer *ring, u32 process, bool known_dead)
+{
+	u64 last = 0;
+
+	for (u32 index = 0; index < ring->geometry.chunk_count; index++) {
+		const struct xcap_chunk *chunk = xcap_buffer_chunk(ring, index);
+
+		if (chunk->process != process)
+			continue;
+		if (XCAP_STATE_PHASE(load_acquire(chunk->state)) == XCAP_CHUNK_FULL)
+			last = max(last, (u64)chunk->end_time);
+		else if (known_dead)
+			last = max(last, xcap_chunk_survey(ring, index).end_time);
+		else
+			return UINT64_MAX;
+	}
+	return last;
+}
+
+static bool judge(const struct sweep *sweep, u64 tail, u32 process)
+{
+	struct xcap_note_process note;
+	bool visible;
+	u64 last;
+
+	if (!find_process(sweep->ring, tail, process, &note))
+		return false;
+	/* One in another namespace is known to live only by a chunk that it holds. */
+	visible = note.pid_namespace == sweep->pid_namespace && (int)note.pid > 0;
+	if (visible && xcap_sys(SYS_kill, note.pid, 0) != -ESRCH)
+		return true;
+	last = last_time(sweep->ring, process, visible);
+	if (last > sweep->halfway)
+		return true;
+	xcap_chunk_raise_horizon(sweep->ring, last);
+	return false;
+}
+
+static bool is_needed(struct sweep *sweep, u64 tail, const struct xcap_note_process *note)
+{
+	if (note->note.type != XCAP_NOTE_PROCESS && note->note.type != XCAP_NOTE_MODULE)
+		return note->note.type == XCAP_NOTE_NAME;
+	if (sweep->judged != note->process) {
+		sweep->judged = note->process;
+		sweep->needed = judge(sweep, tail, note->process);
+	}
+	return sweep->needed;
+}
+
+void xcap_note_sweep(const struct xcap_buffer *ring, u64 pid_namespace)
+{
+	struct sweep sweep = { ring, pid_namespace };
+	u32 size = ring->geometry.notes_size;
+	u64 tail = load_acquire(ring->header->notes_tail);
+
+	if (used_from(ring, tail) < size - size / SPARE_DIVISOR)
+		return;
+	sweep.halfway = find_halfway(ring, tail);
+	for (u64 done = 0, stride; done < size / STRETCH_DIVISOR; done += stride, tail += stride) {
+		struct xcap_note_process note;
+
+		stride = peek(ring, tail, &note);
+		if (is_needed(&sweep, tail, &note) && !xcap_note_renew(ring, tail, stride))
+			return;
+		/* If that fails, another process is at it. */
+		if (!compare_swap(ring->header->notes_tail, tail, tail + stride))
+			return;
+	}
+}
