@@ -2,6 +2,8 @@
 """Builds SQLite's speedtest1, a program dense with calls. Its objects are kept between runs."""
 import hashlib
 import os
+import shutil
+import sys
 from pathlib import Path
 
 from .measure import CACHE, PROBE_FLAGS, SOURCES, Word, run
@@ -45,3 +47,8 @@ def command(build: str) -> list[str]:
     if not Path(program).exists():
         run(*linker, compiled(flags), "-o", program)
     return [f"./{program}", *ARGUMENTS]
+
+
+if __name__ == "__main__":
+    # For scripts/real-programs, which names a file for the object with probes.
+    shutil.copy(compiled(PROBE_FLAGS), sys.argv[1])
