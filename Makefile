@@ -43,7 +43,7 @@ endif
 .SECONDARY:
 
 all: $(BUILD)/bin/xcapctl $(BUILD)/bin/xcap-cc $(BUILD)/lib/libxcap.so $(BUILD)/lib/libxcap.a \
-	$(STUBS) $(HEADERS)
+	$(STUBS) $(HEADERS) $(BUILD)/lib/xcap/fastcap/as
 
 $(CONTROL) $(PROBE): EXTRA_FLAGS := $(PROBE_FLAGS)
 
@@ -89,7 +89,12 @@ $(BUILD)/bin/xcapctl: $(call objects,user/xcapctl/*.c) $(TOOLS) $(CONTROL) $(UTI
 
 $(BUILD)/bin/xcap-cc: $(call objects,user/cc/*.c) $(UTIL)
 	@mkdir -p $(@D)
-	$(call say,LINK)$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+	$(call say,LINK)$(CC) $(CFLAGS) $(LDFLAGS) $^ -liberty -o $@
+
+# Under --xcap-fastcap, the compiler finds this in place of its assembler.
+$(BUILD)/lib/xcap/fastcap/as: | $(BUILD)/bin/xcap-cc
+	@mkdir -p $(@D)
+	$(call say,SYMLINK)ln -sf ../../../bin/xcap-cc $@
 
 # A machine with no headers of its own, such as a container, builds for the guest's kernel.
 KDIR ?= $(or $(wildcard /lib/modules/$(shell uname -r)/build),$(shell scripts/kernel-dir 6.12))

@@ -38,14 +38,23 @@ static void follow(struct xcap_replay *replay, struct xcap_thread *thread, u64 s
 		space_follow(replay, thread, sp, announced);
 }
 
+static bool is_by_name(const struct xcap_replay *replay, const struct xcap_frame *frame)
+{
+	return xcap_names_site(replay->names, frame->site)->flags & XCAP_SITE_BY_NAME;
+}
+
 /* Whether an entry is the top frame going on, and so no call. */
 static bool continues(const struct xcap_replay *replay, struct xcap_frame *top,
 		      const struct xcap_site *site, u64 sp)
 {
 	u32 flags = top->flags;
 
-	if (top->function != site->function || site->probe == XCAP_PROBE_FASTCAP)
+	if (top->function != site->function)
 		return false;
+	/* xcap-cc has bracketed a call that XCAP_FASTCAP() brackets already. */
+	if (site->probe == XCAP_PROBE_FASTCAP)
+		return (site->flags & XCAP_SITE_BY_NAME) && (flags & XCAP_FRAME_BRACKET) &&
+		       !is_by_name(replay, top);
 	if (flags & XCAP_FRAME_BRACKET) {
 		top->flags &= ~XCAP_FRAME_BRACKET;
 		top->sp = sp;
@@ -66,8 +75,9 @@ static bool shares_frame(const struct xcap_replay *replay, const struct xcap_sta
 	const struct xcap_site *site = xcap_names_site(replay->names, number);
 	const struct xcap_frame *host = stack->top;
 
+	/* The macro's bracket holds the calls in its arguments; xcap-cc's holds one call alone. */
 	if (host->flags & XCAP_FRAME_BRACKET)
-		return host->site != number;
+		return host->site != number && !is_by_name(replay, host);
 	if (site->probe != XCAP_PROBE_CALLCAP)
 		return false;
 	if (site->flags & XCAP_SITE_INLINED)
@@ -100,12 +110,15 @@ enum match {
 	MATCH_EXACT
 };
 
-static enum match match_exit(const struct xcap_frame *frame, const struct xcap_site *site, u64 sp)
+static enum match match_exit(const struct xcap_replay *replay, const struct xcap_frame *frame,
+			     const struct xcap_site *site, u64 sp)
 {
 	bool bracket = frame->flags & XCAP_FRAME_BRACKET;
 	bool same_function = frame->function == site->function;
 
 	if (bracket != (site->probe == XCAP_PROBE_FASTCAP))
+		return MATCH_NONE;
+	if (bracket && is_by_name(replay, frame) != !!(site->flags & XCAP_SITE_BY_NAME))
 		return MATCH_NONE;
 	if (site->probe == XCAP_PROBE_PENTER) {
 		/* The second is a nested function whose code could not be read. */
@@ -119,13 +132,14 @@ static enum match match_exit(const struct xcap_frame *frame, const struct xcap_s
 	return frame->sp == sp ? MATCH_EXACT : MATCH_LOOSE;
 }
 
-static struct xcap_frame *find_exiting(const struct xcap_thread *thread,
+static struct xcap_frame *find_exiting(const struct xcap_replay *replay,
+				       const struct xcap_thread *thread,
 				       const struct xcap_site *site, u64 sp)
 {
 	struct xcap_frame *loose = NULL;
 
 	for (struct xcap_frame *frame = thread->stack->top; frame != thread->stack->base; frame--) {
-		enum match match = match_exit(frame, site, sp);
+		enum match match = match_exit(replay, frame, site, sp);
 
 		if (match == MATCH_EXACT)
 			return frame;
@@ -158,7 +172,7 @@ static void leave_unentered(struct xcap_replay *replay, struct xcap_thread *thre
 static void leave(struct xcap_replay *replay, struct xcap_thread *thread, u32 number, u64 sp)
 {
 	const struct xcap_site *site = xcap_names_site(replay->names, number);
-	struct xcap_frame *frame = find_exiting(thread, site, sp);
+	struct xcap_frame *frame = find_exiting(replay, thread, site, sp);
 	struct xcap_stack *stack = thread->stack;
 
 	if (!frame) {

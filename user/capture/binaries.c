@@ -86,12 +86,14 @@ struct xcap_binary *xcap_binaries_add(struct xcap_binaries *binaries,
 	return binary;
 }
 
-static void load(struct xcap_binaries *binaries, struct xcap_binary *binary)
+void xcap_binaries_load(struct xcap_binaries *binaries, struct xcap_binary *binary)
 {
 	struct xcap_symbolizer *symbolizer = &binary->symbolizer;
 	const struct xcap_module *module = &binary->module;
 	struct rights rights;
 
+	if (binary->loaded)
+		return;
 	binary->loaded = true;
 	symbolizer->module = xcap_names_add_module(binaries->names, module->path, module->build_id,
 						   module->build_id_size);
@@ -122,10 +124,11 @@ u32 xcap_binaries_site(struct xcap_binaries *binaries, struct xcap_binary *binar
 	/* That record names the caller, and the stack says as much. */
 	if (kind == XCAP_RECORD_FASTCAP_EXIT) {
 		binary = NULL;
-		word = XCAP_RECORD_WORD(kind, 0);
+		word = XCAP_RECORD_WORD(kind, word & 1ULL << XCAP_FASTCAP_NAME_BIT);
+		site.flags = XCAP_RECORD_DATA(word) ? XCAP_SITE_BY_NAME : 0;
 	}
-	if (binary && !binary->loaded)
-		load(binaries, binary);
+	if (binary)
+		xcap_binaries_load(binaries, binary);
 	binary = binary ?: &binaries->nowhere;
 	number = xcap_map_get(&binary->sites, word);
 	if (number)
@@ -143,6 +146,10 @@ static void free_binary(struct xcap_binary *binary)
 {
 	xcap_symbolizer_free(&binary->symbolizer);
 	xcap_map_free(&binary->sites);
+	xcap_map_free_values(&binary->imports);
+	xcap_map_free(&binary->globals);
+	xcap_map_free(&binary->exports);
+	xcap_map_free(&binary->named_sites);
 	free(binary->module.path);
 }
 

@@ -19,6 +19,14 @@ struct xcap_binary {
 	struct xcap_owner owner;
 	struct xcap_map sites;
 	bool loaded;
+
+	/* For imports.c: the names that it calls, by address; the rest is by a name's hash. */
+	struct xcap_map imports;
+	struct xcap_map globals;
+	struct xcap_map exports;
+	struct xcap_map named_sites;
+	bool exports_read;
+	bool has_probes;
 };
 
 struct xcap_binaries {
@@ -33,6 +41,8 @@ struct xcap_binaries {
 struct xcap_binary *xcap_binaries_add(struct xcap_binaries *binaries,
 				      const struct xcap_note_module *note, const char *path,
 				      struct xcap_owner owner);
+/* Reads its symbols, unless that is done. */
+void xcap_binaries_load(struct xcap_binaries *binaries, struct xcap_binary *binary);
 /* `word` is a call's record, with the address made the file's. `binary` may be NULL. */
 u32 xcap_binaries_site(struct xcap_binaries *binaries, struct xcap_binary *binary, u64 word);
 void xcap_binaries_free(struct xcap_binaries *binaries);

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "capture/imports.h"
 #include "capture/peers.h"
 #include "control/procfs.h"
 
@@ -164,16 +165,18 @@ u32 xcap_peer_site(struct xcap_peers *peers, const struct xcap_peer *peer, size_
 {
 	u64 address = word & XCAP_ADDRESS_MASK;
 
-	while (epoch--) {
-		const struct xcap_mapping *mapping = &peer->mappings.at[epoch];
+	for (size_t i = epoch; i--;) {
+		const struct xcap_mapping *mapping = &peer->mappings.at[i];
 
 		if (address < mapping->start || address >= mapping->end)
 			continue;
 		if (!mapping->binary)
 			break;
-		return xcap_binaries_site(&peers->binaries, mapping->binary,
-					  (word - address) |
-						  ((address - mapping->bias) & XCAP_ADDRESS_MASK));
+		word = (word - address) | ((address - mapping->bias) & XCAP_ADDRESS_MASK);
+		if (xcap_record_names_callee(word))
+			return xcap_imports_site(&peers->binaries, mapping->binary, word,
+						 peer->mappings.at, epoch);
+		return xcap_binaries_site(&peers->binaries, mapping->binary, word);
 	}
 	return xcap_binaries_site(&peers->binaries, NULL, word);
 }

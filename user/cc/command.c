@@ -9,9 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cc/command.h"
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/libiberty.h>
+#undef ARRAY_SIZE
 
-#define RESPONSE_DEPTH_MAX 8
+#include "cc/command.h"
 
 static const char *const stop_before_link[] = {
 	"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", NULL
@@ -48,7 +50,7 @@ static const char *const takes_value[] = { "-o",
 					   "--param",
 					   NULL };
 
-static bool is_among(const char *word, const char *const *list)
+bool cc_is_among(const char *word, const char *const *list)
 {
 	while (*list && strcmp(*list, word) != 0)
 		list++;
@@ -69,34 +71,30 @@ static bool is_header(const char *word, const char *language)
 
 struct scan {
 	struct cc_request *request;
-	char *previous;
-	char *language;
-	int depth;
+	const char *previous;
+	const char *language;
 };
 
-static void scan_word(struct scan *scan, const char *word);
-
-/* Only to see what it asks for: the compiler reads the file again. */
-static void scan_response_file(struct scan *scan, FILE *file)
+/* Of -fNAME and -fno-NAME, the last counts. */
+static void scan_switches(struct cc_request *request, const char *word)
 {
-	char word[4096];
-
-	scan->depth++;
-	while (fscanf(file, "%4095s", word) == 1) {
-		char *start = word + (word[0] == '"');
-
-		start[strcspn(start, "\"")] = '\0';
-		scan_word(scan, start);
-	}
-	scan->depth--;
-	fclose(file);
+	if (!strcmp(word, "-flto") || !strncmp(word, "-flto=", strlen("-flto=")))
+		request->lto = true;
+	else if (!strcmp(word, "-fno-lto"))
+		request->lto = false;
+	else if (!strcmp(word, "-fno-plt") || !strcmp(word, "-fplt"))
+		request->no_plt = !strcmp(word, "-fno-plt");
+	else if (!strncmp(word, "-masm=", strlen("-masm=")))
+		request->intel_syntax = !strcmp(word, "-masm=intel");
+	else if (cc_is_among(word, (const char *const[]){ "-m16", "-m32", "-mx32", "-m64", NULL }))
+		request->not_64_bit = strcmp(word, "-m64") != 0;
 }
 
 static void scan_option(struct cc_request *request, const char *word)
 {
-	request->stops_before_link |= is_among(word, stop_before_link);
-	request->is_static |= is_among(word, static_link);
-	request->no_default_libraries |= is_among(word, no_default_libraries);
+	request->stops_before_link |= cc_is_among(word, stop_before_link);
+	request->is_static |= cc_is_among(word, static_link);
+	request->no_default_libraries |= cc_is_among(word, no_default_libraries);
 	request->relocatable |= !strcmp(word, "-r") || !strcmp(word, "-Wl,-r");
 	request->shared |= !strcmp(word, "-shared") || !strcmp(word, "--shared") ||
 			   !strcmp(word, "-Wl,-shared");
@@ -105,28 +103,22 @@ static void scan_option(struct cc_request *request, const char *word)
 	request->has_input |= !strncmp(word, "-l", 2) || !strcmp(word, "-");
 	if (!strcmp(word, "-nostdlib++"))
 		request->cxx = false;
+	scan_switches(request, word);
 }
 
 static void scan_word(struct scan *scan, const char *word)
 {
-	bool is_value = scan->previous && is_among(scan->previous, takes_value);
-	FILE *file =
-		word[0] == '@' && scan->depth < RESPONSE_DEPTH_MAX ? fopen(word + 1, "r") : NULL;
+	bool is_value = scan->previous && cc_is_among(scan->previous, takes_value);
 
-	if (file) {
-		scan_response_file(scan, file);
-		return;
-	}
 	if (is_value ? !strcmp(scan->previous, "-x") : !strncmp(word, "-x", 2) && word[2]) {
-		free(scan->language);
-		scan->language = xcap_strdup(is_value ? word : word + 2);
+		scan->language = is_value ? word : word + 2;
 	} else if (!is_value && word[0] == '-') {
 		scan_option(scan->request, word);
 	} else if (!is_value && !is_header(word, scan->language)) {
 		scan->request->has_input = true;
 	}
-	free(scan->previous);
-	scan->previous = is_value ? NULL : xcap_strdup(word);
+	scan->previous = is_value ? NULL : word;
+	scan->request->lacks_value = !is_value && cc_is_among(word, takes_value);
 }
 
 /* For `cc` and `c++`, which may be either. */
@@ -169,6 +161,8 @@ static int parse_own_option(struct cc_request *request, const char *word)
 		request->probes = CC_PROBES_PENTER;
 	} else if (!strcmp(word, "--xcap-probes=callcap")) {
 		request->probes = CC_PROBES_CALLCAP;
+	} else if (!strcmp(word, "--xcap-fastcap")) {
+		request->fastcap = true;
 	} else {
 		fprintf(stderr, "xcap-cc: unknown option '%s'; see xcap-cc --help\n", word);
 		return -EINVAL;
@@ -178,8 +172,37 @@ static int parse_own_option(struct cc_request *request, const char *word)
 
 static bool is_launcher(const char *word)
 {
-	return is_among(basename(word),
-			(const char *const[]){ "ccache", "sccache", "distcc", NULL });
+	return cc_is_among(basename(word),
+			   (const char *const[]){ "ccache", "sccache", "distcc", NULL });
+}
+
+static bool is_own_option(const char *word)
+{
+	return !strncmp(word, "--xcap-", strlen("--xcap-"));
+}
+
+/* The compiler reads a response file itself, unless it holds an option of ours. */
+static int take_argument(struct cc_command *command, struct scan *scan, char *word)
+{
+	char **words = dupargv((char *[]){ "xcap-cc", word, NULL });
+	int count = 2, err = 0;
+	bool ours = false;
+
+	expandargv(&count, &words);
+	for (int i = 1; i < count; i++)
+		ours |= is_own_option(words[i]);
+	if (!ours)
+		*xcap_array_add(&command->words) = word;
+	for (int i = 1; i < count && !err; i++) {
+		if (is_own_option(words[i])) {
+			err = parse_own_option(&command->request, words[i]);
+			continue;
+		}
+		scan_word(scan, words[i]);
+		if (ours)
+			*xcap_array_add(&command->words) = words[i];
+	}
+	return err;
 }
 
 int cc_command_parse(struct cc_command *command, char **words)
@@ -189,20 +212,16 @@ int cc_command_parse(struct cc_command *command, char **words)
 	int err = 0;
 
 	for (; *words && !err; words++) {
-		if (!strncmp(*words, "--xcap-", strlen("--xcap-"))) {
-			err = parse_own_option(&command->request, *words);
+		if (has_compiler || is_own_option(*words)) {
+			err = take_argument(command, &scan, *words);
 			continue;
 		}
+		command->compiler = command->words.count;
 		*xcap_array_add(&command->words) = *words;
-		if (has_compiler) {
-			scan_word(&scan, *words);
-		} else if (!is_launcher(*words) && **words != '-') {
+		has_compiler = !is_launcher(*words) && **words != '-';
+		if (has_compiler)
 			identify_compiler(&command->request, *words);
-			has_compiler = true;
-		}
 	}
-	free(scan.previous);
-	free(scan.language);
 	if (!err && (!has_compiler || command->words.at[0][0] == '-')) {
 		fputs("xcap-cc: name the compiler first, as in: xcap-cc gcc -O2 app.c -o app\n",
 		      stderr);

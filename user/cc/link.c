@@ -21,6 +21,8 @@ static void add_stub(struct cc_command *command)
 
 	add_file(command, "xcap/stub.o");
 	add_file(command, request->shared ? "xcap/library.o" : "xcap/program.o");
+	/* Objects may have been compiled with --xcap-fastcap, whatever this command says. */
+	add_file(command, "xcap/fastcap.o");
 	add_file(command, "xcap/wrap_libc.o");
 	for (size_t i = 0; i < ARRAY_SIZE(wrapped); i++)
 		cc_command_add(command, "-Wl,--wrap=%s", wrapped[i]);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cc/command.h"
+#include "cc/fastcap.h"
 
 #define EXIT_USAGE 2
 #define EXIT_CANNOT_RUN 126
@@ -22,6 +23,7 @@ static const char help[] =
 	"                         (gcc only, and its default)\n"
 	"  --xcap-probes=callcap  the hooks of -finstrument-functions (clang's default);\n"
 	"                         under gcc they also record inlined functions\n"
+	"  --xcap-fastcap         also records calls into code without probes, such as libc\n"
 	"\n"
 	"Examples:\n"
 	"  xcap-cc gcc -O2 app.c -o app\n"
@@ -48,19 +50,46 @@ static bool links(const struct cc_request *request)
 	       (!request->no_default_libraries || request->names_libc || request->shared);
 }
 
+/* Returns why the request can't be met, or NULL. */
+static const char *find_conflict(const struct cc_request *request)
+{
+	if (request->clang && request->probes == CC_PROBES_PENTER)
+		return "clang can't call a probe at a function's return; use gcc, or leave out --xcap-probes=penter";
+	if (request->clang && request->lto && request->fastcap)
+		return "--xcap-fastcap needs an assembler, and clang's -flto runs none; add -fno-lto, or use gcc";
+	if (request->not_64_bit && request->has_input)
+		return "the probes are for x86-64 alone; leave out -m32, -mx32 and -m16";
+	return NULL;
+}
+
+static void add_flags(struct cc_command *command)
+{
+	/* A link has no use for some of the flags, and -Werror would make that fatal. */
+	if (command->request.clang)
+		cc_command_add(command, "--start-no-unused-arguments");
+	cc_add_compile_flags(command);
+	if (links(&command->request))
+		cc_add_link_flags(command);
+	if (command->request.clang)
+		cc_command_add(command, "--end-no-unused-arguments");
+}
+
 int main(int argc, char **argv)
 {
 	static struct cc_command command;
+	const char *conflict;
 
+	if (!strcmp(basename(argv[0]), "as"))
+		return cc_assembler_main(argv);
 	if (argc < 2 || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")) {
 		fputs(help, argc < 2 ? stderr : stdout);
 		return argc < 2 ? EXIT_USAGE : EXIT_SUCCESS;
 	}
 	if (cc_command_parse(&command, argv + 1))
 		return EXIT_USAGE;
-	if (command.request.clang && command.request.probes == CC_PROBES_PENTER) {
-		fputs("xcap-cc: clang can't call a probe at a function's return; use gcc, or leave out --xcap-probes=penter\n",
-		      stderr);
+	conflict = find_conflict(&command.request);
+	if (conflict) {
+		fprintf(stderr, "xcap-cc: %s\n", conflict);
 		return EXIT_USAGE;
 	}
 	command.prefix = find_prefix();
@@ -69,15 +98,8 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 
-	/* A link has no use for some of the flags, and -Werror would make that fatal. */
-	if (command.request.clang)
-		cc_command_add(&command, "--start-no-unused-arguments");
-	cc_add_compile_flags(&command);
-	if (links(&command.request))
-		cc_add_link_flags(&command);
-	if (command.request.clang)
-		cc_command_add(&command, "--end-no-unused-arguments");
-
+	if (!command.request.lacks_value)
+		add_flags(&command);
 	*xcap_array_add(&command.words) = NULL;
 	execvp(command.words.at[0], command.words.at);
 	fprintf(stderr, "xcap-cc: can't run %s: %s\n", command.words.at[0], strerror(errno));

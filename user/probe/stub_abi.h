@@ -20,6 +20,11 @@
 #define XCAP_TRANSFER_VFORK 3
 #define XCAP_TRANSFER_SIGALTSTACK 4
 
+/* Where a FastCAP thunk leaves the callee's name: in the red zone, below what the probes save. */
+#define XCAP_FASTCAP_NAME_SLOT (-56)
+/* Lies just above the return address of a call that was made of a tail call. */
+#define XCAP_FASTCAP_MARK 0x58434150
+
 #ifndef __ASSEMBLER__
 #include <xcap/xcap.h>
 

@@ -37,6 +37,7 @@ enum xcap_probe_kind {
 #define XCAP_SITE_CONTINUES (1U << 1)	 /* an exit that then jumps to that part */
 #define XCAP_SITE_STATIC_CHAIN (1U << 2) /* the entry of a nested function, below a pushed r10 */
 #define XCAP_SITE_INLINED (1U << 3)	 /* an entry outside the function's own code */
+#define XCAP_SITE_BY_NAME (1U << 4)	 /* a bracket of --xcap-fastcap, around one call */
 
 /* A place where a probe is called. */
 struct xcap_site {

@@ -95,6 +95,7 @@ static void read_symbols(struct xcap_symtab *symtab, Elf_Data *entries, size_t s
 			symbol->file = file;
 			symbol->unit = unit;
 		}
+		symbol->ifunc = type == STT_GNU_IFUNC;
 		split_name(symbol);
 		symbol->rank = rank_of(&entry, symbol);
 	}

@@ -16,6 +16,7 @@ struct xcap_symbol {
 	u8 rank;      /* among aliases, the lowest is the best known */
 	bool copy;
 	bool part;
+	bool ifunc;
 };
 
 struct xcap_symtab {

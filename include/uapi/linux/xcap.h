@@ -201,7 +201,7 @@ enum xcap_chunk_phase {
  * A chunk's state is one word, so that one compare-and-swap settles whether
  * the ring or the collector got to its events first.
  */
-#define XCAP_STATE_PHASE(state) ((__u32)(state)&0xff)
+#define XCAP_STATE_PHASE(state) (0xff & (__u32)(state))
 #define XCAP_STATE_TAKEN(state) ((__u32)(state) >> 8)  /* events that the collector has */
 #define XCAP_STATE_USE(state) ((__u32)((state) >> 32)) /* goes up with each claim */
 #define XCAP_STATE(use, taken, phase) ((__u64)(use) << 32 | (__u64)(taken) << 8 | (phase))
@@ -246,8 +246,8 @@ enum xcap_record_kind {
 	XCAP_RECORD_EXIT = 2,
 	XCAP_RECORD_CALLCAP_ENTER = 3, /* the function; from bit 48, (probe site - it) / 4 */
 	XCAP_RECORD_CALLCAP_EXIT = 4,  /* the function */
-	XCAP_RECORD_FASTCAP_ENTER = 5, /* the callee */
-	XCAP_RECORD_FASTCAP_EXIT = 6,  /* the caller */
+	XCAP_RECORD_FASTCAP_ENTER = 5, /* the callee, or with XCAP_FASTCAP_NAME_BIT its name */
+	XCAP_RECORD_FASTCAP_EXIT = 6,  /* the caller, or just that bit */
 
 	/* The kernel's. arg: the thread that is on the CPU. */
 	XCAP_RECORD_SWITCH = 0x20,  /* the next thread; from bit 32, enum xcap_switch_reason */
@@ -280,6 +280,8 @@ enum xcap_record_kind {
 	XCAP_RECORD_FORKED = 0x8c,
 	XCAP_RECORD_PROCESS_END = 0x8d,
 };
+
+#define XCAP_FASTCAP_NAME_BIT 48
 
 #define XCAP_TEXT_PER_RECORD 15
 #define XCAP_NAME_MAX 15

@@ -8,6 +8,7 @@
  */
 #include "probe/arch/x86_64/asm.h"
 #include "probe/process.h"
+#include "probe/stub_abi.h"
 #include "probe/window.h"
 
 /* As in <linux/xcap.h>, whose enums the assembler cannot read. */
@@ -19,6 +20,7 @@
 #define CALLCAP_EXIT 4
 #define FASTCAP_ENTER 5
 #define FASTCAP_EXIT 6
+#define FASTCAP_NAME_BIT 48
 
 #define SITE_OFFSET_SHIFT 48
 #define SITE_OFFSET_MAX 255
@@ -244,6 +246,25 @@ NAMED_PROBE callcap_exit, CALLCAP_EXIT, %rdi, 0
 NAMED_PROBE fastcap_enter, FASTCAP_ENTER, %rsi, 0
 NAMED_PROBE fastcap_exit, FASTCAP_EXIT, %rdi, 0
 
+/* For the thunks of --xcap-fastcap. The callee's return address lies `above` the probe's. */
+.macro THUNK_PROBE name, kind, above
+FUNCTION \name, 32
+	endbr64
+	SAVE_SCRATCH
+	SAVE_ARGUMENTS
+	movabs	$(\kind << KIND_SHIFT | 1 << FASTCAP_NAME_BIT), %rdi
+	.if \kind == FASTCAP_ENTER
+	or	XCAP_FASTCAP_NAME_SLOT(%rsp), %rdi
+	.endif
+	lea	\above(%rsp), %rsi
+	jmp	record
+END \name
+.endm
+
+THUNK_PROBE thunk_enter, FASTCAP_ENTER, 0
+THUNK_PROBE thunk_jump, FASTCAP_ENTER, 8
+THUNK_PROBE thunk_exit, FASTCAP_EXIT, 0
+
 .macro EXPORT name, target
 	.globl \name
 	ALIAS \name, \target
@@ -259,8 +280,9 @@ EXPORT xcap_stub_enter, probe_enter
 EXPORT xcap_stub_exit, probe_exit
 EXPORT xcap_stub_hook_enter, framed_hook_enter
 EXPORT xcap_stub_hook_exit, framed_hook_exit
-EXPORT xcap_stub_fastcap_enter, fastcap_enter
-EXPORT xcap_stub_fastcap_exit, fastcap_exit
+EXPORT xcap_stub_fastcap_enter, thunk_enter
+EXPORT xcap_stub_fastcap_jump, thunk_jump
+EXPORT xcap_stub_fastcap_exit, thunk_exit
 
 EXPORT_WEAK _penter, probe_enter
 EXPORT_WEAK _pexit, probe_exit
