@@ -22,7 +22,8 @@ NAME_LINE = re.compile(r"(c?)(ob|fn)=(?:\((\d+)\) ?)?(.*)")
 NO_PROBES = re.compile(
     r"0x[0-9a-f]+|\(below main\)|_start|_init|_fini|frame_dummy|(de)?register_tm_clones"
     r"|__do_global_dtors_aux|atexit|at_quick_exit|(__)?pthread_atfork|__stack_chk_fail_local"
-    r"|__cpu_indicator_init|_penter|__return__|__cyg_profile_func_\w+|__wrap_\w+|__xcap_.*")
+    r"|__cpu_indicator_init|_penter|__return__|__cyg_profile_func_\w+|__wrap_\w+|__xcap_.*"
+    r"|.*\.xcap_\w+")
 
 
 @dataclass(frozen=True)
