@@ -149,6 +149,19 @@ class Option(Case):
         self.record()
         self.assert_calls("lazy", {"main": 1})
 
+    def test_what_clang_writes_only_for_its_own_assembler(self):
+        """Its comments on debug data may hold a NUL, and its TLS code has prefixes on own lines."""
+        (self.dir / "app.c").write_text("""
+            #include <unistd.h>
+            __thread int parent;
+            int main(void) { __asm__("#NUL"); return !(parent = getppid()); }""")
+        self.run_command("xcap-cc", "clang", FASTCAP, "-fPIC", "-S", "app.c")
+        assembly = self.dir / "app.s"
+        assembly.write_text(assembly.read_text().replace("#NUL", "# \0"))
+        self.build("clang", FASTCAP, "app.s")
+        self.record()
+        self.assert_calls("getppid", {"main": 1})
+
     def test_assembly_is_left_alone(self):
         (self.dir / "own.s").write_text("own: call getpid@PLT\n\tret\n")
         self.run_command("gcc", "-c", "own.s", "-o", "plain.o")

@@ -66,8 +66,11 @@ static int rewrite_input(const char *path, bool no_plt)
 
 	if (!text)
 		return -1;
-	copy = xcap_strdup(text);
-	changed = strlen(text) == size && cc_fastcap_rewrite(copy, no_plt, out);
+	/* clang's comments may hold any byte. */
+	copy = xcap_zalloc(size + 1, 1);
+	for (size_t i = 0; i < size; i++)
+		copy[i] = text[i] ?: ' ';
+	changed = cc_fastcap_rewrite(copy, no_plt, out);
 	if (!changed && !path)
 		fwrite(text, 1, size, out);
 	free(copy);

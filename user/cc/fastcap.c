@@ -169,6 +169,8 @@ static void put_line(const struct unit *unit, const struct cc_line *line)
 				      "\t%s *%.*s@GOTPCREL(%%rip)\n",
 			line->kind == CC_LINE_CALL ? "call" : "jmp", line->symbol.length,
 			line->symbol.at);
+	else if (!strcmp(line->text, "\tdata16")) /* in clang's TLS code; GNU as would warn */
+		fputs("\t.byte 0x66\n", unit->out);
 	else
 		fprintf(unit->out, "%s\n", line->text);
 }
