@@ -97,6 +97,12 @@ class Files(sandbox.Case):
         self.assertEqual((self.calls()["leaf"], self.calls("trace.bin.old")["leaf"]), (300, 20))
         self.assertEqual(stat.S_IMODE((self.dir / "trace.bin").stat().st_mode), 0o640)
 
+    def test_descriptor_opened_for_appending(self):
+        (self.dir / "log").write_text("precious")
+        self.run_command("sh", "-c", 'xcapctl "$@" 3>> log', "sh", *RECORD, "-o", "/dev/fd/3",
+                         PUPPET)
+        self.assertTrue((self.dir / "log").read_bytes().startswith(b"preciousXCAP"))
+
     def test_named_pipe(self):
         os.mkfifo(self.dir / "pipe")
         reader = self.launch("sh", "-c", "cat pipe > trace.bin")

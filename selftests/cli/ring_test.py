@@ -22,6 +22,11 @@ class Case(sandbox.Case):
     def triggers(self, name):
         return [trigger["text"] for trigger in self.json("info", name)["triggers"]]
 
+    @staticmethod
+    def suspend(collector):
+        collector.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, collector.pid, os.WSTOPPED)
+
     def check_laps(self, calls, open_calls):
         """The newest are kept, by name, and the others counted."""
         info = self.json("info")
@@ -74,7 +79,6 @@ class Record(Case):
             peaks.append(int(re.search(r"RssAnon:\s*(\d+) kB", status)[1]))
             self.resume(collector)
         self.finish(collector)
-        print("#", peaks)
         self.assertLess(peaks[1], peaks[0] + 2048)
 
     def test_slow_call_triggers(self):
@@ -104,6 +108,19 @@ class Record(Case):
         self.assertEqual(len(self.snapshots()), 4)
         self.assertEqual(self.triggers("trace.bin.4")[:3], ["a", "b", "c"])
 
+    def test_triggers_stay_apart_when_the_collector_is_late(self):
+        collector = self.launch_record("wait", "trigger", "a", "trigger", "shared", "sleep", 150,
+                                       "trigger", "b", "wait",
+                                       flags=("--ring", "--snapshot-interval", 0))
+        self.reached(collector)
+        self.suspend(collector)
+        self.resume(collector)
+        for _ in range(5):
+            self.reached(collector)
+        collector.send_signal(signal.SIGCONT)
+        self.assertRegex(self.finish(collector), r"bin.1: a\n(.*: shared\n)?.*bin.\d: b\n\Z")
+        self.assertEqual(self.triggers("trace.bin.1")[0], "a")
+
     def test_crash_is_saved_last_whatever_the_limits(self):
         done = self.xcapctl("record", "--source", "none", *SMALL_RING, "--max-snapshots", 1, "sh",
                             "-c", 'exec 2>&-; "$0" trigger first crash; exit $?', PUPPET, status=139)
@@ -113,8 +130,7 @@ class Record(Case):
         collector = self.launch_record("wait", "trigger", "x", "calls", 4 * LAP, "frame", 0, "wait",
                                        flags=SMALL_RING)
         self.reached(collector)
-        collector.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, collector.pid, os.WSTOPPED)
+        self.suspend(collector)
         self.resume(collector)
         self.reached(collector)
         self.reached(collector)
@@ -156,6 +172,9 @@ class Start(Case):
         self.assertGreater(self.calls("trace.bin.1")["leaf"], LAP / 2)
         self.assert_one_line(self.xcapctl("dump", "--snapshot", 4, "-o", "x", status=1),
                              "no snapshot 4")
+        # As when its program is killed during the copy.
+        next(path for path in self.buffers() if path.name == "snapshot.1").write_bytes(b"")
+        self.assertIn("snapshot 1 is left out", self.dump().stderr)
         self.start(1)
         self.assertEqual(len(self.buffers()), 1)
 

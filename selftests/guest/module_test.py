@@ -4,12 +4,13 @@
 """xcapctl and libxcap against the module: options, rights, refusals and the ring."""
 import errno
 import os
+import shutil
 import signal
 
 from lib import module, tap
 from lib.module import PARAMETERS, TASKLET
 from lib.puppet import NOBODY, PUPPET, RING
-from lib.xcap import MS
+from lib.xcap import MS, PROGRAMS
 
 
 class Options(module.Case):
@@ -54,6 +55,37 @@ class Options(module.Case):
         self.assert_has(self.json("info"), source="kmod", cache="wc")
         self.assertEqual(self.calls()["leaf"], 30)
         self.assertEqual(self.comments(), [(5, "five")])
+
+    def test_library_from_c_and_cxx(self):
+        for program, name in (("api", "inside"), ("api_cxx", "inside()")):
+            self.insmod()
+            self.run_command(PROGRAMS / program)
+            self.dump()
+            self.assert_has(self.json("info"), source="kmod", cache="wc", buffer_mib=32)
+            self.assertEqual(self.calls()[name], 1)
+            self.assertEqual(self.comments(), [(2**64 - 1, "most"), (2, "")])
+            self.rmmod()
+
+    def test_commands_around_a_stop(self):
+        self.insmod()
+        self.assert_one_line(self.xcapctl("comment", "early"), "nothing was recorded")
+        self.xcapctl("start", 1)
+        self.puppet("calls", 1)
+        self.xcapctl("stop")
+        self.assert_one_line(self.xcapctl("start", 1), "never dumped")
+        self.puppet("calls", 20)
+        self.assertEqual(self.xcapctl("stop").stderr + self.xcapctl("stop").stderr, "")
+        self.assert_one_line(self.xcapctl("comment", "late"), "nothing was recorded")
+        self.dump()
+        self.assertEqual((self.calls()["leaf"], self.comments()), (20, []))
+        self.assertEqual(self.xcapctl("start", 1).stderr, "")
+
+    def test_start_without_memory(self):
+        self.insmod("max_mib=65536")
+        self.puppet("start", 1, 0, "calls", 30, "stop")
+        self.assert_one_line(self.xcapctl("start", "60G", status=1), "not enough memory")
+        self.dump()
+        self.assertEqual(self.calls()["leaf"], 30)
 
     def test_refusals_harm_nothing(self):
         self.insmod("max_mib=8")
@@ -130,6 +162,33 @@ class Ring(module.Case):
         self.assertGreater(self.functions()["nap"]["blocked_ns"], 10 * MS)
         self.assertRegex(self.xcapctl("events", "trace.bin.1").stdout,
                          r"(?s)tasklet-begin xcap_test_tasklet.* trigger value=0 here\n")
+
+    def test_live_dump_of_a_write_combined_ring(self):
+        self.insmod()
+        program = self.launch(PUPPET, "start", 1, RING, "calls", 100000, "wait", "calls", -1)
+        self.assertEqual(self.reached(program), 0)
+        self.reached(program)
+        self.resume(program)
+        self.dump()
+        program.kill()
+        program.wait()
+        info = self.json("info")
+        self.assert_has(info, cache="wc", end_reason="running", lost_events=0, complete=True)
+        self.assertAlmostEqual(info["records"]["enter"], info["records"]["exit"], delta=2)
+        self.assertLessEqual(set(self.calls()), {"work", "leaf", "stuck"})
+
+    def test_a_sweep_keeps_the_names_of_tasklets(self):
+        self.insmod_helper()
+        self.insmod()
+        folder = self.dir.joinpath(*["x" * 250] * 15)
+        folder.mkdir(parents=True)
+        shutil.copy(PUPPET, folder)
+        self.puppet("start", 1, RING, "poke", TASKLET, 1)
+        # A child of fork() joins anew, and this many overflow the area for names.
+        self.run_command(folder / "puppet", "forks", 150, "poke", TASKLET, 1, "stop")
+        self.assertEqual(self.dump().stderr, "")
+        self.assertLessEqual(set(self.calls()), {"main", "leaf", "poke"})
+        self.assertIn("tasklet-begin xcap_test_tasklet", self.xcapctl("events").stdout)
 
     def test_record_saves_a_slow_call_with_its_cause(self):
         self.insmod()

@@ -14,7 +14,11 @@ class Case(puppet.Case):
     def insmod(self, *parameters):
         """Until the test ends, when nothing may be left to keep it in use."""
         self.run_command("insmod", os.environ["XCAP_KO"], *parameters)
-        self.addCleanup(self.run_command, "rmmod", "xcap")
+        self.addCleanup(self.rmmod)
+
+    def rmmod(self):
+        if PARAMETERS.exists():
+            self.run_command("rmmod", "xcap")
 
     def insmod_helper(self):
         self.run_command("insmod", Path(os.environ["XCAP_TEST_MODULES"]) / "xcap_test.ko")

@@ -111,6 +111,20 @@ PLAIN void run_threads(long count, long calls)
 		pthread_join(threads[i], NULL);
 }
 
+/* Each child makes one call, and leaves without running any destructor. */
+PLAIN void run_forks(long count)
+{
+	while (count--) {
+		pid_t child = fork();
+
+		if (!child) {
+			leaf();
+			_exit(0);
+		}
+		waitpid(child, NULL, 0);
+	}
+}
+
 PLAIN void stay_on_this_cpu(void)
 {
 	cpu_set_t cpus;
@@ -191,6 +205,8 @@ PLAIN char **obey(char **word, char **end)
 		work(number(args[0]));
 	else if (command("threads", 2))
 		run_threads(number(args[0]), number(args[1]));
+	else if (command("forks", 1))
+		run_forks(number(args[0]));
 	else if (command("frame", 1))
 		frame(number(args[0]));
 	else if (command("sleep", 1))

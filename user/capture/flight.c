@@ -8,31 +8,41 @@
 #define AFTERMATH_NS (100 * NSEC_PER_MSEC)
 #define AFTERMATH_DIVISOR 8
 
-void xcap_flight_trigger(struct xcap_flight *flight, u64 time, const char *reason)
+bool xcap_flight_trigger(struct xcap_flight *flight, u64 time, const char *reason)
 {
-	/* The snapshot that is on its way will hold this moment too. */
-	if (flight->pending)
-		return;
-	if (flight->saved >= flight->options->max_snapshots ||
+	if (flight->pending && time < flight->triggered_at + AFTERMATH_NS) {
+		flight->last_shared = max(flight->last_shared, time);
+		return true;
+	}
+	if (flight->pending || flight->saved >= flight->options->max_snapshots ||
 	    (flight->saved && time < flight->triggered_at + flight->options->interval_ns)) {
 		flight->passed_over++;
-		return;
+		return false;
 	}
 	flight->pending = true;
 	flight->triggered_at = time;
+	flight->last_shared = time;
 	flight->weight_since = 0;
 	snprintf(flight->reason, sizeof(flight->reason), "%s", reason);
+	return true;
 }
 
 void xcap_flight_advance(struct xcap_flight *flight, u64 time)
 {
-	if (!flight->pending ||
+	if (!flight->pending || time < flight->last_shared ||
 	    (time < flight->triggered_at + AFTERMATH_NS &&
 	     flight->weight_since < flight->history.capacity / AFTERMATH_DIVISOR))
 		return;
 	flight->pending = false;
 	flight->saved++;
 	flight->save(flight, flight->reason);
+}
+
+/* When the collector is behind, one slice can hold triggers that lie far apart. */
+static void trigger_in_history(struct xcap_flight *flight, u64 time, const char *reason)
+{
+	xcap_flight_advance(flight, time);
+	xcap_flight_trigger(flight, time, reason);
 }
 
 static void leave(struct xcap_visitor *visitor, struct xcap_thread *thread,
@@ -46,7 +56,7 @@ static void leave(struct xcap_visitor *visitor, struct xcap_thread *thread,
 		return;
 	snprintf(reason, sizeof(reason), "%.200s took %s",
 		 xcap_function_name(flight->history.names, function), duration_text(call->total));
-	xcap_flight_trigger(flight, call->end, reason);
+	trigger_in_history(flight, call->end, reason);
 }
 
 static void set_new_limits(struct xcap_flight *flight)
@@ -81,7 +91,7 @@ static void add(struct xcap_sink *sink, const struct xcap_slice *slice)
 	}
 	xcap_array_for_each(event, &slice->system) {
 		if (event->kind == XCAP_SYSTEM_TRIGGER)
-			xcap_flight_trigger(flight, event->time, xcap_system_text(slice, event));
+			trigger_in_history(flight, event->time, xcap_system_text(slice, event));
 	}
 	xcap_flight_advance(flight, slice->end);
 }

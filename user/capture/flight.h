@@ -35,14 +35,15 @@ struct xcap_flight {
 	XCAP_ARRAY(u64) limits; /* by function */
 	bool pending;
 	u64 triggered_at;
+	u64 last_shared; /* the latest trigger that the pending snapshot has to hold */
 	u64 weight_since;
 	char reason[XCAP_REASON_MAX];
 };
 
 void xcap_flight_init(struct xcap_flight *flight, const struct xcap_names *names, u64 capacity,
 		      struct xcap_flight_options *options);
-/* `time` is from the capture's start. */
-void xcap_flight_trigger(struct xcap_flight *flight, u64 time, const char *reason);
+/* `time` is from the capture's start. Returns whether a snapshot will hold that moment. */
+bool xcap_flight_trigger(struct xcap_flight *flight, u64 time, const char *reason);
 /* Tells it that the history is whole up to `time`. UINT64_MAX saves what is pending. */
 void xcap_flight_advance(struct xcap_flight *flight, u64 time);
 void xcap_flight_free(struct xcap_flight *flight);

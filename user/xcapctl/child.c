@@ -121,6 +121,16 @@ void child_cancel(struct child *child)
 	reap(child, 0);
 }
 
+bool child_left_others(void)
+{
+	pid_t pid;
+
+	do {
+		pid = waitpid(-1, NULL, WNOHANG);
+	} while (pid > 0);
+	return !pid;
+}
+
 void child_wait(struct child *child, u64 ns)
 {
 	struct timespec timeout = { (time_t)(ns / NSEC_PER_SEC), (long)(ns % NSEC_PER_SEC) };

@@ -33,5 +33,7 @@ int child_run(struct child *child);
 void child_cancel(struct child *child);
 /* Sleeps until a signal comes, at most `ns`, and deals with it. */
 void child_wait(struct child *child, u64 ns);
+/* Once it has exited: whether processes that it started still run. */
+bool child_left_others(void);
 
 #endif

@@ -7,6 +7,8 @@
 #include "xcapctl/capturing.h"
 #include "xcapctl/output.h"
 
+#define NO_SNAPSHOT (-1)
+
 static const char help[] =
 	"Usage: xcapctl dump [-o FILE] [OPTIONS]\n"
 	"\n"
@@ -66,14 +68,14 @@ static bool map_snapshot(struct xcap_buffer *snapshot, const struct xcap_capture
 		!xcap_snapshot_map(snapshot, sudo.guest_uid, capture->buffer.id, number));
 }
 
+/* Returns an exit status, or NO_SNAPSHOT. */
 static int write_snapshot(struct xcap_dump dump, u32 number, const char *path)
 {
 	struct xcap_buffer snapshot;
 	int status;
 
 	if (!map_snapshot(&snapshot, dump.capture, number))
-		return cli_fail("the capture has no snapshot %u; `xcapctl status` counts them",
-				number);
+		return NO_SNAPSHOT;
 	dump.snapshot = &snapshot;
 	status = write_to(&dump, path);
 	xcap_buffer_unmap(&snapshot);
@@ -97,9 +99,13 @@ static int write_all(struct xcap_dump *dump, const char *path)
 	}
 	for (u32 number = 1; number <= snapshots; number++) {
 		char *numbered = xcap_format("%s.%u", path, number);
+		int result = write_snapshot(*dump, number, numbered);
 
-		if (write_snapshot(*dump, number, numbered))
-			status = EXIT_FAILURE;
+		if (result == NO_SNAPSHOT)
+			cli_say("warning: snapshot %u is left out; it is unfinished, or another user's",
+				number);
+		else if (result)
+			status = result;
 		else
 			cli_say("wrote snapshot %s", numbered);
 		free(numbered);
@@ -132,6 +138,9 @@ static int run(int argc, char **argv)
 		status = snapshot ? write_snapshot(dump, snapshot, path) : write_all(&dump, path);
 		xcap_capture_close(&capture);
 	}
+	if (status == NO_SNAPSHOT)
+		status = cli_fail("the capture has no snapshot %u; `xcapctl status` counts them",
+				  snapshot);
 	xcap_array_free(&debug_dirs);
 	return status;
 }

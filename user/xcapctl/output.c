@@ -69,7 +69,8 @@ int output_open(struct output *output, const char *path)
 	} else if (!*path || !strncmp(path, "/dev/std", strlen("/dev/std")) ||
 		   !strncmp(path, "/dev/fd/", strlen("/dev/fd/")) ||
 		   (!stat(path, &st) && !S_ISREG(st.st_mode))) {
-		output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+		/* Behind a descriptor's name there may be a file that the shell opened with >>. */
+		output->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
 	} else {
 		open_beside(output, path);
 	}
