@@ -77,6 +77,15 @@ void xcap_collector_init(struct xcap_collector *collector, const struct xcap_cap
 	describe(collector);
 }
 
+void xcap_collector_use_relay(struct xcap_collector *collector, struct xcap_relay *relay)
+{
+	if (!relay)
+		return;
+	collector->relay = relay;
+	collector->decoder.aliases = &relay->aliases;
+	snprintf(collector->setup.source, sizeof(collector->setup.source), "%s", relay->source);
+}
+
 /* From the last slice's end to the newest sample, so that time has no steps and does not drift. */
 static void aim_timescale(struct xcap_collector *collector)
 {
@@ -106,6 +115,8 @@ static void gather(struct xcap_collector *collector, struct xcap_clock_pair now)
 		collector->checked_ns = now.monotonic_ns;
 		xcap_peers_check(peers);
 	}
+	if (collector->relay)
+		xcap_relay_pump(collector->relay, collector->intake.final);
 	xcap_capture_sync(collector->capture);
 	/* In this order: a process writes its notes before its chunks, and both before it dies. */
 	xcap_notes_read(&collector->decoder.notes, &collector->capture->buffer, live, peers);

@@ -4,6 +4,7 @@
 #define XCAP_CAPTURE_COLLECTOR_H
 
 #include "capture/decoder.h"
+#include "capture/relay.h"
 #include "trace/summary.h"
 
 struct xcap_sink {
@@ -27,6 +28,7 @@ struct xcap_collector {
 
 	/* The rest is private. */
 	const struct xcap_capture *capture;
+	struct xcap_relay *relay;
 	struct xcap_intake intake;
 	struct xcap_decoder decoder;
 	struct xcap_clock_pair start;
@@ -42,6 +44,8 @@ struct xcap_collector {
 /* If it `consumes`, it is the capture's one collector, and frees what it has read. */
 void xcap_collector_init(struct xcap_collector *collector, const struct xcap_capture *capture,
 			 const struct xcap_debug_dirs *debug_dirs, bool consumes);
+/* Has it fetch the kernel's events through `relay`, unless that is NULL. */
+void xcap_collector_use_relay(struct xcap_collector *collector, struct xcap_relay *relay);
 /* Passes on what has gathered. Returns how many nanoseconds it is safe to sleep. */
 u64 xcap_collector_poll(struct xcap_collector *collector);
 /* Passes on all that has been recorded so far, however little. */

@@ -182,7 +182,7 @@ static void add_marker(struct xcap_decoder *decoder, struct xcap_peer_thread *th
 static void end_thread(struct work *work, struct xcap_peer_thread *thread, u64 time)
 {
 	add_marker(work->decoder, thread, time, (struct xcap_step){ .kind = XCAP_STEP_END });
-	xcap_map_put(&work->peer->threads, thread->identity.tid, NULL);
+	xcap_map_put(&work->peer->threads, thread->author, NULL);
 	if (work->thread == thread)
 		work->thread = NULL;
 	free(thread);
@@ -198,9 +198,27 @@ void xcap_decoder_end_process(struct xcap_decoder *decoder, struct xcap_peer *pe
 	xcap_map_free_values(&peer->threads);
 }
 
+/* Gives a thread of a nested pid namespace the ids by which the kernel's events know it. */
+static void translate_ids(const struct work *work)
+{
+	struct xcap_identity *identity = &work->thread->identity;
+	const struct xcap_alias *alias;
+
+	if (!(identity->flags & XCAP_THREAD_FOREIGN) || !work->decoder->aliases)
+		return;
+	alias = xcap_aliases_find(work->decoder->aliases, work->peer->pid_namespace, identity->tid,
+				  work->stream->time_high | work->stream->next->time);
+	if (!alias)
+		return;
+	identity->tid = alias->tid;
+	identity->pid = alias->pid;
+	identity->flags &= ~XCAP_THREAD_FOREIGN;
+}
+
 static void begin_thread(struct work *work, u32 tid, u32 flags)
 {
 	work->thread = xcap_new(struct xcap_peer_thread);
+	work->thread->author = tid;
 	work->thread->identity = (struct xcap_identity){
 		.id = ++work->decoder->threads,
 		.process = work->peer->serial,
@@ -209,13 +227,14 @@ static void begin_thread(struct work *work, u32 tid, u32 flags)
 		.flags = (flags & IDENTITY_FLAGS) |
 			 (flags & XCAP_THREAD_NEW ? 0 : XCAP_THREAD_MIDWAY),
 	};
+	translate_ids(work);
 	xcap_map_put(&work->peer->threads, tid, work->thread);
 }
 
 static void change_author(struct work *work, u32 tid, u32 flags, u64 time)
 {
 	/* A writer changes hands only when its thread is gone, whether or not that was recorded. */
-	if (work->thread && work->thread->identity.tid != tid && !(flags & XCAP_THREAD_BORROWED))
+	if (work->thread && work->thread->author != tid && !(flags & XCAP_THREAD_BORROWED))
 		end_thread(work, work->thread, 0);
 	work->stream->author = tid;
 	work->thread = xcap_map_find(&work->peer->threads, tid);
@@ -255,7 +274,7 @@ static void take_name(const struct work *work, const struct xcap_record *record,
 	if (!thread)
 		return;
 	*stpncpy(thread->identity.name, name, XCAP_NAME_MAX) = '\0';
-	if (thread == work->thread)
+	if (thread == work->thread && thread->identity.tid == thread->author)
 		thread->identity.pid = pid;
 	if (thread->slice == work->decoder->slices)
 		work->decoder->slice.runs.at[thread->run].thread = thread->identity;

@@ -3,6 +3,7 @@
 #ifndef XCAP_CAPTURE_DECODER_H
 #define XCAP_CAPTURE_DECODER_H
 
+#include "capture/aliases.h"
 #include "capture/intake.h"
 #include "capture/notes.h"
 #include "capture/step_table.h"
@@ -20,6 +21,7 @@ struct xcap_decoder {
 	struct xcap_slice slice;
 	struct xcap_peers peers;
 	struct xcap_notes notes;
+	const struct xcap_aliases *aliases; /* may be NULL */
 	struct xcap_timescale scale;
 	u64 latest_ticks; /* a base beyond this is garbage */
 	u64 garbled;	  /* records that made no sense */

@@ -16,6 +16,7 @@ struct xcap_mapping {
 
 struct xcap_peer_thread {
 	struct xcap_identity identity;
+	u32 author; /* its id in its own records, which the identity may have translated */
 	u64 last_time;
 	u64 stack_words[2]; /* the last STACK and SIGNAL_STACK, which every chunk repeats */
 	u64 slice;	    /* the last that it has a run in, and which */

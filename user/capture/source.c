@@ -7,6 +7,7 @@
 
 const struct xcap_source_type *const xcap_source_types[] = {
 	&xcap_source_kmod,
+	&xcap_source_perf,
 	&xcap_source_none,
 	NULL,
 };
@@ -50,6 +51,10 @@ int xcap_source_start(struct xcap_source *source, const struct xcap_source_type 
 
 	*source = (struct xcap_source){ .type = type, .capture.fd = -1 };
 	err = xcap_source_allowed(type, error) ?: type->start(source, args, error);
+	if (err)
+		xcap_source_close(source);
+	else if (source->relay)
+		xcap_relay_begin(source->relay, &source->capture.buffer);
 	if (err == -EBUSY && args->scope == XCAP_SCOPE_USER)
 		xcap_error_set(error, "a capture is running already; `xcapctl stop` ends it");
 	else if (err == -EBUSY)
@@ -61,5 +66,8 @@ int xcap_source_start(struct xcap_source *source, const struct xcap_source_type 
 
 void xcap_source_close(struct xcap_source *source)
 {
+	if (source->relay)
+		xcap_relay_close(source->relay);
+	source->relay = NULL;
 	xcap_capture_close(&source->capture);
 }

@@ -3,6 +3,7 @@
 #ifndef XCAP_CAPTURE_SOURCE_H
 #define XCAP_CAPTURE_SOURCE_H
 
+#include "capture/relay.h"
 #include "control/capture.h"
 #include "util/error.h"
 
@@ -12,7 +13,7 @@ struct xcap_source_type {
 	const char *name;
 	/* Whether it would work for this user. If not, the error says what would make it. */
 	int (*check)(struct xcap_error *error);
-	/* Starts source->capture. */
+	/* Starts source->capture. A source->relay that it sets is closed for it, if it fails too. */
 	int (*start)(struct xcap_source *source, const struct xcap_start_args *args,
 		     struct xcap_error *error);
 };
@@ -20,11 +21,12 @@ struct xcap_source_type {
 struct xcap_source {
 	const struct xcap_source_type *type;
 	struct xcap_capture capture;
+	struct xcap_relay *relay; /* NULL unless the events need a collector to fetch them */
 };
 
 /* The best first, and NULL last. */
 extern const struct xcap_source_type *const xcap_source_types[];
-extern const struct xcap_source_type xcap_source_kmod, xcap_source_none;
+extern const struct xcap_source_type xcap_source_kmod, xcap_source_perf, xcap_source_none;
 
 const struct xcap_source_type *xcap_source_find(const char *name);
 /* -ENODEV if the variable XCAP_SOURCES is set and does not list it. The next two ask this first. */

@@ -18,7 +18,7 @@ static const char help[] =
 	"\n"
 	"  -o FILE              the trace (trace.bin); an existing one is kept as FILE.old\n"
 	"  --buffer SIZE        in MiB unless it has a unit (128, or 32 with --ring)\n"
-	"  --source NAME        auto, kmod or none; auto takes the first that works\n"
+	"  --source NAME        kmod, bpf, perf or none; or auto, the first that works\n"
 	"  --no-softirq         leave out softirqs, tasklets and interrupt handlers\n"
 	"  --cache wc|wb        a write-combined buffer, or a cached one (wb)\n"
 	"  --debug-dir DIR      also look here for the symbols of stripped programs\n"
@@ -136,18 +136,19 @@ static int start_sized(struct xcap_source *source, const struct xcap_source_type
 
 static int start(struct xcap_source *source, const struct capture_options *options)
 {
-	const struct xcap_source_type *const *type = xcap_source_types;
-	struct xcap_error error;
-	int err;
+	struct xcap_error error = {
+		"XCAP_SOURCES lists no source; they are kmod, bpf, perf and none"
+	};
+	struct xcap_error left_out;
 
-	if (options->source) {
-		err = start_sized(source, options->source, options->args, &error);
-	} else {
-		do {
-			err = start_sized(source, *type, options->args, &error);
-		} while (err && *++type);
+	for (const struct xcap_source_type *const *type = xcap_source_types; *type; type++) {
+		bool wanted = options->source ? *type == options->source :
+						!xcap_source_allowed(*type, &left_out);
+
+		if (wanted && !start_sized(source, *type, options->args, &error))
+			return 0;
 	}
-	return err ? cli_fail("%s", error.text) : 0;
+	return cli_fail("%s", error.text);
 }
 
 static int run(int argc, char **argv)

@@ -231,6 +231,7 @@ int recording_run(struct recording *recording)
 		return EXIT_OWN_FAILURE;
 	xcap_collector_init(&recording->collector, &recording->source.capture,
 			    &recording->debug_dirs, true);
+	xcap_collector_use_relay(&recording->collector, recording->source.relay);
 	status = record(recording);
 	xcap_recorder_free(&recording->recorder);
 	if (is_ring(recording))
