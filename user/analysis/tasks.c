@@ -69,8 +69,6 @@ static void add_share(struct share *shares, size_t *count, const struct xcap_who
 {
 	size_t i = 0;
 
-	if (who->tid == XCAP_TID_IDLE || who->tid == XCAP_TID_HIDDEN)
-		return;
 	while (i < *count && shares[i].who.tid != who->tid)
 		i++;
 	if (i == *count)
@@ -78,11 +76,15 @@ static void add_share(struct share *shares, size_t *count, const struct xcap_who
 	shares[i].time += time;
 }
 
-/* Who had the CPU that the task was waiting for, for most of the time since it could have run. */
+/*
+ * Who had the CPU that the task was waiting for, for most of the time since it could have run.
+ * Hidden tasks count too, or a seen one would be blamed for their time.
+ */
 static struct xcap_who main_rival(struct xcap_tasks *tasks, const struct xcap_task *task, u64 now)
 {
 	const struct xcap_cpu *cpu = cpu_of(tasks, task->cpu);
-	const struct xcap_task *holder = xcap_map_find(&tasks->by_key, cpu->current);
+	const struct xcap_task *holder =
+		xcap_map_find(&tasks->by_key, key_of(cpu->current, task->cpu));
 	struct share shares[HISTORY + 1], best = { NOBODY };
 	size_t count = 0;
 	u64 end = now;

@@ -89,6 +89,11 @@ void xcap_tasks_clear(struct xcap_tasks *tasks);
 void xcap_tasks_save(const struct xcap_tasks *tasks, struct xcap_bytes *out);
 void xcap_tasks_restore(struct xcap_tasks *tasks, struct xcap_input *input, u64 time);
 
+static inline bool xcap_who_is_thread(const struct xcap_who *who)
+{
+	return who->tid != XCAP_TID_HIDDEN && who->tid != XCAP_TID_IDLE;
+}
+
 static inline bool xcap_task_in_own_code(const struct xcap_task *task)
 {
 	return task->state == XCAP_RUNNING && !task->depth;

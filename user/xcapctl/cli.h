@@ -21,7 +21,7 @@ struct command {
 };
 
 extern const struct command command_start, command_stop, command_comment, command_dump,
-	command_status, command_record, command_info, command_events, command_report;
+	command_status, command_record, command_info, command_events, command_report, command_slow;
 
 /* The one that is running. */
 extern const struct command *cli_command;
@@ -34,6 +34,7 @@ enum cli_option {
 	OPTION_CALLERS,
 	OPTION_DEBUG_DIR,
 	OPTION_FROM,
+	OPTION_INTERRUPTS,
 	OPTION_JSON,
 	OPTION_MAX_SNAPSHOTS,
 	OPTION_NO_SOFTIRQ,
@@ -43,6 +44,7 @@ enum cli_option {
 	OPTION_SNAPSHOT_INTERVAL,
 	OPTION_SORT,
 	OPTION_SOURCE,
+	OPTION_THREADS,
 	OPTION_TID,
 	OPTION_TO,
 	OPTION_TREE,

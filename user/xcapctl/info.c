@@ -81,15 +81,8 @@ static void print_remarks_json(struct xcap_json *json, const struct reading *rea
 {
 	xcap_json_open(json, triggers ? "triggers" : "comments", '[');
 	xcap_array_for_each(comment, &reading->trace.summary.comments) {
-		if (comment->trigger != triggers || !selects_comment(&reading->filter, comment))
-			continue;
-		xcap_json_open(json, NULL, '{');
-		xcap_json_number(json, "time_ns", comment->time);
-		xcap_json_number_if(json, "tid", comment->tid != XCAP_TID_HIDDEN, comment->tid);
-		if (!triggers)
-			xcap_json_number(json, "value", comment->value);
-		xcap_json_string(json, "text", comment->text);
-		xcap_json_close(json, '}');
+		if (comment->trigger == triggers && selects_comment(&reading->filter, comment))
+			reading_comment_json(json, comment);
 	}
 	xcap_json_close(json, ']');
 }

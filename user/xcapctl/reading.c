@@ -112,6 +112,37 @@ void reading_print_caveats(const struct reading *reading)
 	print_unnamed(&trace->names);
 }
 
+void reading_print_heading(const struct reading *reading)
+{
+	const struct xcap_trace *trace = &reading->trace;
+	const struct xcap_summary *summary = &trace->summary;
+
+	print_wrapped("%s: %s calls by %s thread%s in %s, source %s%s", reading->path,
+		      count_text(summary->tallies[XCAP_TALLY_ENTER]), count_text(summary->threads),
+		      plural(summary->threads), duration_text(summary->end - summary->begin),
+		      trace->has_setup ? trace->setup.source : "unknown",
+		      reading_is_filtered(reading) ? "; filtered" : "");
+	reading_print_caveats(reading);
+}
+
+void reading_begin_json(struct xcap_json *json, const struct xcap_trace *trace)
+{
+	xcap_json_begin(json, stdout);
+	xcap_json_number(json, "lost_events", trace->summary.lost + trace->summary.kernel_lost);
+	xcap_json_bool(json, "complete", xcap_trace_complete(trace));
+}
+
+void reading_comment_json(struct xcap_json *json, const struct xcap_comment *comment)
+{
+	xcap_json_open(json, NULL, '{');
+	xcap_json_number(json, "time_ns", comment->time);
+	xcap_json_number_if(json, "tid", comment->tid != XCAP_TID_HIDDEN, comment->tid);
+	if (!comment->trigger)
+		xcap_json_number(json, "value", comment->value);
+	xcap_json_string(json, "text", comment->text);
+	xcap_json_close(json, '}');
+}
+
 bool reading_is_filtered(const struct reading *reading)
 {
 	const struct xcap_filter *filter = &reading->filter;

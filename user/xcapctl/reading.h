@@ -6,6 +6,7 @@
 #include "analysis/replay.h"
 #include "trace/elf_file.h"
 #include "trace/reader.h"
+#include "util/json.h"
 #include "xcapctl/cli.h"
 
 struct reading {
@@ -49,6 +50,12 @@ void reading_close(struct reading *reading);
 void reading_warn(const struct reading *reading);
 /* For the top of a report: what is missing from the trace. */
 void reading_print_caveats(const struct reading *reading);
+/* One line on the trace, and then those. */
+void reading_print_heading(const struct reading *reading);
+/* After the events are read: opens a document on standard output, with what the trace lacks. */
+void reading_begin_json(struct xcap_json *json, const struct xcap_trace *trace);
+/* An element of an array. */
+void reading_comment_json(struct xcap_json *json, const struct xcap_comment *comment);
 bool reading_is_filtered(const struct reading *reading);
 
 /* Marks the functions that go by `name`, in an array that the caller frees. NULL, having said so, if none does. */

@@ -18,6 +18,8 @@ static const char help[] =
 	"  -n N                     N rows; 0 for all (a screenful, or all in a pipe)\n"
 	"  --tree                   by path of calls\n"
 	"  --callers FUNCTION       who called it\n"
+	"  --threads                by thread: its states, switches and wake-up latency\n"
+	"  --interrupts             by softirq, tasklet and handler, and whom each hit\n"
 	"  --json\n" READING_HELP "\n"
 	"Example:\n"
 	"  xcapctl report --sort self -n 20 trace.bin\n";
@@ -28,21 +30,10 @@ static const struct option long_options[] = {
 	{ "sort", required_argument, NULL, OPTION_SORT },
 	{ "tree", no_argument, NULL, OPTION_TREE },
 	{ "callers", required_argument, NULL, OPTION_CALLERS },
+	{ "threads", no_argument, NULL, OPTION_THREADS },
+	{ "interrupts", no_argument, NULL, OPTION_INTERRUPTS },
 	{ NULL },
 };
-
-void report_print_heading(const struct report *report)
-{
-	const struct xcap_trace *trace = &report->reading.trace;
-	const struct xcap_summary *summary = &trace->summary;
-
-	print_wrapped("%s: %s calls by %s thread%s in %s, source %s%s", report->reading.path,
-		      count_text(summary->tallies[XCAP_TALLY_ENTER]), count_text(summary->threads),
-		      plural(summary->threads), duration_text(summary->end - summary->begin),
-		      trace->has_setup ? trace->setup.source : "unknown",
-		      reading_is_filtered(&report->reading) ? "; filtered" : "");
-	reading_print_caveats(&report->reading);
-}
 
 void report_print_rest(size_t shown, size_t all, const char *what)
 {
@@ -64,15 +55,21 @@ static int run(int argc, char **argv)
 			report.sort = report_parse_sort(optarg);
 		} else if (option == OPTION_TREE) {
 			view = report_tree;
+			views++;
+		} else if (option == OPTION_THREADS || option == OPTION_INTERRUPTS) {
+			view = option == OPTION_THREADS ? report_threads : report_interrupts;
+			views++;
 		} else if (option == OPTION_CALLERS) {
 			report.callers_of = optarg;
+			views++;
 		} else {
 			reading_take_option(&report.reading, option);
 		}
-		views += option == OPTION_TREE || option == OPTION_CALLERS;
 	}
 	if (views > 1)
 		cli_usage_error("a report has one view; choose between them");
+	if (report.sort && (view == report_threads || view == report_interrupts))
+		cli_usage_error("--sort orders functions, and this view lists none");
 	if (!report.limit_given && !report.reading.json && terminal_height())
 		report.limit = max(terminal_height() - TERMINAL_ROWS_TAKEN, TERMINAL_ROWS_MIN);
 
@@ -85,5 +82,7 @@ static int run(int argc, char **argv)
 }
 
 const struct command command_report = {
-	"report", "calls and times, by function or by path", help, long_options, "n:", run,
+	"report", "calls and times, by function, path, thread or interrupt",
+	help,	  long_options,
+	"n:",	  run,
 };

@@ -21,9 +21,9 @@ int report_parse_sort(const char *text);
 /* Each returns the exit status. */
 int report_functions(struct report *report);
 int report_tree(struct report *report);
+int report_threads(struct report *report);
+int report_interrupts(struct report *report);
 
-/* The trace's line, and its caveats. */
-void report_print_heading(const struct report *report);
 void report_print_rest(size_t shown, size_t all, const char *what);
 /* Its name, with its file or module if another function has that name too. The caller frees it. */
 char *report_function_label(const struct xcap_names *names, u32 function, bool ambiguous);

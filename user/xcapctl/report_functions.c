@@ -129,12 +129,9 @@ void report_function_json(struct xcap_json *json, const char *json_key,
 
 static void print_json(const struct listing *listing, size_t count)
 {
-	const struct xcap_summary *summary = &listing->trace->summary;
 	struct xcap_json json;
 
-	xcap_json_begin(&json, stdout);
-	xcap_json_number(&json, "lost_events", summary->lost + summary->kernel_lost);
-	xcap_json_bool(&json, "complete", xcap_trace_complete(listing->trace));
+	reading_begin_json(&json, listing->trace);
 	xcap_json_open(&json, "functions", '[');
 	for (size_t i = 0; i < count; i++)
 		report_function_json(&json, NULL, listing->trace, &listing->profile,
@@ -253,7 +250,7 @@ static void print_callers(const struct listing *listing, u32 number)
 
 static void print_text(const struct listing *listing, size_t count)
 {
-	report_print_heading(listing->report);
+	reading_print_heading(&listing->report->reading);
 	if (!count)
 		print_wrapped(
 			reading_is_filtered(&listing->report->reading) ?

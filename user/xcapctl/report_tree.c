@@ -71,9 +71,7 @@ static void print_json(const struct xcap_trace *trace, const struct xcap_tree *t
 {
 	struct xcap_json json;
 
-	xcap_json_begin(&json, stdout);
-	xcap_json_number(&json, "lost_events", trace->summary.lost + trace->summary.kernel_lost);
-	xcap_json_bool(&json, "complete", xcap_trace_complete(trace));
+	reading_begin_json(&json, trace);
 	xcap_json_open(&json, "tree", '[');
 	xcap_array_for_each(row, &rows->shown) {
 		const struct xcap_node *node = &tree->nodes.at[row->node];
@@ -95,7 +93,7 @@ static void print_text(const struct report *report, const struct xcap_tree *tree
 {
 	struct table table = { 0 };
 
-	report_print_heading(report);
+	reading_print_heading(&report->reading);
 	table_add_column(&table, "total", 0);
 	table_add_column(&table, "self", 0);
 	table_add_column(&table, "calls", 0);

@@ -12,6 +12,7 @@
 #define GUTTER 2
 #define NAME_WIDTH_WANTED 20
 #define NAME_WIDTH_MIN 8
+#define ITEM_INDENT 13
 #define ELLIPSIS "..."
 
 static struct winsize terminal_size(void)
@@ -141,7 +142,7 @@ static void print_last_cell(const char *cell, int room)
 void table_print(struct table *table)
 {
 	size_t count = table->columns.count;
-	int terminal = terminal_width(), room;
+	int terminal = terminal_width(), room, owed = 0;
 
 	for (size_t i = 0; i < table->cells.count; i++) {
 		struct column *column = &table->columns.at[i % count];
@@ -154,38 +155,63 @@ void table_print(struct table *table)
 		char *cell = table->cells.at[i];
 		int padding = column->width - width_of(cell);
 
-		if (i % count == count - 1)
+		if (i % count == count - 1) {
+			printf("%*s", *cell ? owed : 0, "");
 			print_last_cell(cell, room);
-		else if (!column->hidden)
-			printf("%*s%s%*s", column->left ? 0 : padding, "", cell,
-			       GUTTER + (column->left ? padding : 0), "");
+			owed = 0;
+		} else if (!column->hidden) {
+			printf("%*s%s", owed + (column->left ? 0 : padding), "", cell);
+			owed = GUTTER + (column->left ? padding : 0);
+		}
 		free(cell);
 	}
 	xcap_array_free(&table->cells);
 	xcap_array_free(&table->columns);
 }
 
+/* The label stands in the first line's indent. */
+static void wrap(const char *label, int indent, const char *text)
+{
+	int terminal = terminal_width(), width;
+
+	do {
+		size_t length =
+			terminal ? fitting(text, max(terminal - indent, NAME_WIDTH_MIN), &width) :
+				   strlen(text);
+		const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
+
+		if (space && space > text)
+			length = space - text;
+		printf("%-*s%.*s\n", indent, label, (int)length, text);
+		text += length + strspn(text + length, " ");
+		label = "";
+	} while (*text);
+}
+
 void print_wrapped(const char *format, ...)
 {
-	int terminal = terminal_width(), indent, width;
-	char *text, *at;
 	va_list args;
+	char *text;
+	int indent;
 
 	va_start(args, format);
 	text = format_printable(format, args);
 	va_end(args);
 	indent = (int)strspn(text, " ");
-	at = text + indent;
-	do {
-		size_t length =
-			terminal ? fitting(at, max(terminal - indent, NAME_WIDTH_MIN), &width) :
-				   strlen(at);
-		const char *space = at[length] ? memrchr(at, ' ', length + 1) : NULL;
+	wrap("", indent, text + indent);
+	free(text);
+}
 
-		if (space && space > at)
-			length = space - at;
-		printf("%*s%.*s\n", indent, "", (int)length, at);
-		at += length + strspn(at + length, " ");
-	} while (*at);
+void print_item(const char *label, const char *format, ...)
+{
+	char margin[ITEM_INDENT + 1];
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = format_printable(format, args);
+	va_end(args);
+	snprintf(margin, sizeof(margin), "  %s", label);
+	wrap(margin, ITEM_INDENT, text);
 	free(text);
 }

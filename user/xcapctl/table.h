@@ -28,6 +28,8 @@ void table_print(struct table *table);
 
 /* One paragraph. Leading spaces indent all its lines. */
 printf_like(1, 2) void print_wrapped(const char *format, ...);
+/* One paragraph, hanging from a label of at most 9 letters. */
+printf_like(2, 3) void print_item(const char *label, const char *format, ...);
 /* 0 if standard output is no terminal. */
 int terminal_width(void);
 int terminal_height(void);

@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Writes a trace in which every time is planted, so that a test can ask for exact numbers."""
+import contextlib
+import struct
+from collections import Counter
+
+from format import forge, page
+from format.forge import TOP, fields, listed, signed
+from format.page import ENTRY, EXIT
+
+IDLE, HIDDEN = 0, 2**32 - 1
+SWITCH, WAKEUP, MIGRATE, SOFTIRQ, TASKLET, IRQ, NAME, COMMENT = 0, 1, 2, 3, 5, 7, 9, 11
+SEES = {"kmod": 63, "perf": 1, "none": 0}
+THREAD_EXITS = 10
+FRAME = 64
+NET_RX, TASKLET_VECTOR = 3, 6
+
+
+def encoded(text):
+    return text.encode(errors="surrogateescape")
+
+
+class Thread:
+    """Has a clock and a CPU of its own. One that makes no call is a thread outside the capture."""
+
+    def __init__(self, story, number, tid, name, pid):
+        self.story, self.number, self.tid, self.name, self.pid = story, number, tid, name, pid
+        self.cpu, self.now, self.sp, self.steps = number - 1, 0, TOP - (number << 24), []
+        if story.source == "kmod":
+            self.event(NAME, other=pid, data=name)
+
+    def event(self, kind, tid=None, other=0, value=0, data="", cpu=None):
+        self.story.events.append((self.now, kind, self.tid if tid is None else tid, other, value,
+                                  encoded(data), self.cpu if cpu is None else cpu))
+
+    def enter(self, function):
+        self.sp -= FRAME
+        self.steps.append((self.now, ENTRY, self.sp, self.story.number("functions", function)))
+
+    @contextlib.contextmanager
+    def call(self, function):
+        self.enter(function)
+        yield
+        self.steps.append((self.now, EXIT, self.sp, self.story.number("functions", function)))
+        self.sp += FRAME
+
+    def work(self, ns, function=None):
+        with self.call(function) if function else contextlib.nullcontext():
+            self.now += ns
+
+    def exit(self):
+        self.steps.append((self.now, THREAD_EXITS, self.sp, 0))
+
+    @contextlib.contextmanager
+    def kernel(self):
+        """Takes 2 ns of running time, so that no event ties with a step."""
+        self.now += 1
+        yield
+        self.now += 1
+
+    def preempted(self, *turns):
+        """Each turn is a tid and how long it has the CPU."""
+        with self.kernel():
+            holder = self.tid
+            for tid, ns in turns:
+                self.event(SWITCH, holder, tid, 1)
+                holder, self.now = tid, self.now + ns
+            self.event(SWITCH, holder, self.tid, 1)
+
+    def blocked(self, ns, waker=None, vector=None, latency=0):
+        """Until that thread or that softirq wakes it, if the trace is to say so."""
+        with self.kernel():
+            self.event(SWITCH, other=IDLE)
+            self.now += ns
+            if waker:
+                self.event(WAKEUP, waker.tid, self.tid, cpu=waker.cpu)
+            elif vector is not None:
+                self.event(SOFTIRQ, IDLE, vector)
+                self.event(WAKEUP, IDLE, self.tid, 1)
+                self.event(SOFTIRQ + 1, IDLE, vector)
+            self.now += latency
+            self.event(SWITCH, IDLE, self.tid, 1)
+
+    @contextlib.contextmanager
+    def interrupted(self, kind, what):
+        """`what` is a softirq's vector, or else a name."""
+        other = what if kind == SOFTIRQ else self.story.number("handlers", what)
+        with self.kernel():
+            self.event(kind, other=other)
+            yield
+            self.event(kind + 1, other=other)
+
+    def comment(self, text, value=0):
+        self.event(COMMENT, other=self.pid, value=value, data=text)
+
+
+class Story:
+    def __init__(self, source="kmod"):
+        self.source, self.threads, self.events = source, [], []
+        self.tables = {"functions": {}, "handlers": {}}
+
+    def thread(self, tid, name, pid=100):
+        self.threads.append(Thread(self, len(self.threads) + 1, tid, name, pid))
+        return self.threads[-1]
+
+    def number(self, table, name):
+        return self.tables[table].setdefault(name, len(self.tables[table]) + 1)
+
+    def slice(self, begin, end):
+        steps, runs, codes, delays = {}, [], [], []
+        for thread in self.threads:
+            time, sp, first = begin, 0, len(codes)
+            for at, kind, at_sp, value in (each for each in thread.steps if begin <= each[0] < end):
+                codes.append(steps.setdefault(forge.step(kind, at_sp - sp, value), len(steps)))
+                delays.append(at - time)
+                time, sp = at, at_sp
+            if len(codes) > first:
+                runs.append(fields(thread.number, thread.pid, thread.pid, thread.tid, 0,
+                                   encoded(thread.name), signed(0), len(codes) - first))
+        events, time = [], begin
+        for at, *event in (each for each in self.events if begin <= each[0] < end):
+            events.append(forge.system(at - time, *event))
+            time = at
+        kinds = [step[0] for step in steps]
+        counts = Counter(kinds[code] for code in codes)
+        return page.SLICE, b"".join((
+            fields(begin, end - begin, 0, 0, counts[ENTRY], counts[EXIT]), listed(steps),
+            listed(runs), listed(events), struct.pack(f"<{len(codes)}H", *codes),
+            bytes(min(delay, 255) for delay in delays),
+            fields(*(delay for delay in delays if delay >= 255))))
+
+    def summary(self, end):
+        steps = Counter(step[1] for thread in self.threads for step in thread.steps)
+        events = Counter(event[1] for event in self.events)
+        tallies = [steps[ENTRY], steps[EXIT], events[SWITCH], events[WAKEUP], events[MIGRATE],
+                   *(2 * events[kind] for kind in (SOFTIRQ, TASKLET, IRQ)), events[COMMENT], 0]
+        comments = [fields(at, tid, pid, 0, value, text)
+                    for at, kind, tid, pid, value, text, _ in self.events if kind == COMMENT]
+        threads = sum(bool(thread.steps) for thread in self.threads)
+        return page.SUMMARY, (fields(0, end, 1, 0, 0, 0, 0, threads, len(tallies), *tallies) +
+                              listed(comments) + fields(0, 0, 0))
+
+    def write(self, path, slices=7):
+        self.events.sort(key=lambda event: event[0])
+        end = max(thread.now for thread in self.threads)
+        length = end // slices + 1
+        kind, names = forge.names(*map(encoded, self.tables["functions"]))
+        for name, number in self.tables["handlers"].items():
+            names += fields(page.HANDLERS, number, fields(encoded(name)))
+        setup = fields(self.source.encode(), b"story", 3, SEES[self.source], 0, 1, 0, 0, 0, 0)
+        path.write_bytes(forge.file(
+            (page.SETUP, setup), (kind, names),
+            *(self.slice(i * length, min((i + 1) * length, end + 1)) for i in range(slices)),
+            self.summary(end)))
