@@ -9,6 +9,7 @@
 #define XCAP_FORMAT_VERSION 1
 #define XCAP_FILE_HEADER_SIZE 16
 #define XCAP_BLOCK_HEADER_SIZE 20
+#define XCAP_END_BLOCK_SIZE (XCAP_BLOCK_HEADER_SIZE + sizeof(u64))
 #define XCAP_BLOCK_MAX (256U << 20)
 /* A block unpacks to at most this many times its size, so a small file is quick to read. */
 #define XCAP_BLOCK_RATIO_MAX 256
@@ -51,6 +52,7 @@ struct xcap_block {
 	u32 type;
 	u32 size;
 	u32 flags;
+	u32 crc;
 };
 
 struct xcap_block_reader {

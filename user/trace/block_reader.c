@@ -156,6 +156,7 @@ bool xcap_block_check(struct xcap_block_reader *reader, u64 offset, struct xcap_
 		.type = header.type,
 		.size = header.size,
 		.flags = header.flags,
+		.crc = header.crc,
 	};
 	return true;
 }
@@ -207,8 +208,7 @@ u64 xcap_block_index_offset(struct xcap_block_reader *reader)
 	struct xcap_block block;
 	u64 offset = 0;
 
-	if (xcap_block_check(reader, reader->size - XCAP_BLOCK_HEADER_SIZE - sizeof(offset),
-			     &block) &&
+	if (xcap_block_check(reader, reader->size - XCAP_END_BLOCK_SIZE, &block) &&
 	    block.type == XCAP_BLOCK_END && reader->stored.count == sizeof(offset))
 		memcpy(&offset, reader->stored.at, sizeof(offset));
 	return offset;

@@ -3,6 +3,10 @@
 
 #include "trace/reader.h"
 
+/* The deepest stack fits in this, and an event takes about a byte of the file. */
+#define MEMORY_FOR_ANY_FILE (1ULL << 30)
+#define MEMORY_PER_BYTE 256
+
 static bool describes_others(u64 type)
 {
 	return type == XCAP_BLOCK_SETUP || type == XCAP_BLOCK_NAMES || type == XCAP_BLOCK_SUMMARY;
@@ -40,7 +44,8 @@ static bool load_by_index(struct xcap_trace *trace, u64 index_offset)
 	u64 passed = 0;
 
 	if (!xcap_block_check(&trace->blocks, index_offset, &block) ||
-	    block.type != XCAP_BLOCK_INDEX)
+	    block.type != XCAP_BLOCK_INDEX ||
+	    block.next + XCAP_END_BLOCK_SIZE != trace->blocks.size)
 		return false;
 	input = xcap_block_content(&trace->blocks, &block);
 	if (input.bad)
@@ -99,6 +104,7 @@ int xcap_trace_open(struct xcap_trace *trace, const char *path, struct xcap_erro
 	err = xcap_block_reader_open(&trace->blocks, path, XCAP_FILE_TRACE, error);
 	if (err)
 		return err;
+	xcap_alloc_allow(MEMORY_FOR_ANY_FILE + trace->blocks.size * MEMORY_PER_BYTE);
 
 	index_offset = xcap_block_index_offset(&trace->blocks);
 	if (!index_offset || !load_by_index(trace, index_offset)) {
@@ -149,15 +155,25 @@ static enum xcap_item note_damage(struct xcap_cursor *cursor)
 	return XCAP_ITEM_DAMAGE;
 }
 
+/* A block that was moved or repeated still has the right checksum. */
+static bool is_misplaced(const struct xcap_cursor *cursor, const struct xcap_block *block)
+{
+	const struct xcap_slice *slice = &cursor->slice;
+
+	if (slice->begin != cursor->time)
+		return slice->begin < cursor->time;
+	return block->crc == cursor->crc && (slice->runs.count || slice->system.count);
+}
+
 static enum xcap_item take_slice(struct xcap_cursor *cursor, const struct xcap_block *block)
 {
 	struct xcap_input input = xcap_block_content(&cursor->trace->blocks, block);
 
 	cursor->wants_checkpoint = false;
 	xcap_slice_decode(&cursor->slice, &input);
-	/* Blocks that have changed places still have the right checksums. */
-	if (input.bad || cursor->slice.begin < cursor->time)
+	if (input.bad || is_misplaced(cursor, block))
 		return note_damage(cursor);
+	cursor->crc = block->crc;
 	cursor->time = cursor->slice.begin;
 	cursor->trace->has_unknown |= cursor->slice.has_unknown;
 	return XCAP_ITEM_SLICE;

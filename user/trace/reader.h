@@ -53,6 +53,7 @@ struct xcap_cursor {
 	struct xcap_trace *trace;
 	u64 offset;
 	u64 time; /* no later slice may begin before this */
+	u32 crc;  /* of the last slice */
 	bool wants_checkpoint;
 	struct xcap_slice slice;
 	struct xcap_input checkpoint; /* good until the next item */

@@ -1,10 +1,44 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "util/alloc.h"
+
+#define LIMIT_VARIABLE "XCAP_MEMORY_MIB"
+/* Asking what is in use takes a walk over the free lists. */
+#define CHECK_EVERY (32 << 20)
+
+static u64 allowed, unchecked;
+
+void xcap_alloc_allow(u64 bytes)
+{
+	fetch_add(allowed, bytes);
+}
+
+static void check_allowance(u64 wanted)
+{
+	const char *given = getenv(LIMIT_VARIABLE);
+	u64 limit_mib = (given ? strtoull(given, NULL, 10) : 0) ?: READ_ONCE(allowed) >> 20;
+	struct mallinfo2 heap = mallinfo2();
+
+	if ((heap.uordblks + heap.hblkhd + wanted) >> 20 < limit_mib)
+		return;
+	fprintf(stderr,
+		"%s: the file needs over %llu MiB of memory, for too many threads, frames or names; %s sets this limit\n",
+		program_invocation_short_name, limit_mib, LIMIT_VARIABLE);
+	exit(EXIT_FAILURE);
+}
+
+static void charge(u64 bytes)
+{
+	if (!READ_ONCE(allowed) || fetch_add(unchecked, bytes) + bytes < CHECK_EVERY)
+		return;
+	WRITE_ONCE(unchecked, 0);
+	check_allowance(bytes);
+}
 
 static void *checked(void *memory)
 {
@@ -15,31 +49,39 @@ static void *checked(void *memory)
 	return memory;
 }
 
+static char *checked_text(char *text)
+{
+	charge(strlen(checked(text)));
+	return text;
+}
+
 void *xcap_zalloc(size_t count, size_t size)
 {
+	charge(count * size);
 	return checked(calloc(count ?: 1, size));
 }
 
 void *xcap_realloc(void *old, size_t count, size_t size)
 {
+	charge(count * size - min(count * size, malloc_usable_size(old)));
 	return checked(reallocarray(old, count ?: 1, size));
 }
 
 char *xcap_strdup(const char *text)
 {
-	return checked(strdup(text));
+	return checked_text(strdup(text));
 }
 
 char *xcap_strndup(const char *text, size_t limit)
 {
-	return checked(strndup(text, limit));
+	return checked_text(strndup(text, limit));
 }
 
 char *xcap_vformat(const char *format, va_list args)
 {
 	char *text;
 
-	return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
+	return checked_text(vasprintf(&text, format, args) < 0 ? NULL : text);
 }
 
 char *xcap_format(const char *format, ...)

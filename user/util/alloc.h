@@ -20,6 +20,12 @@ never_null char *xcap_strndup(const char *text, size_t limit);
 never_null printf_like(1, 0) char *xcap_vformat(const char *format, va_list args);
 never_null printf_like(1, 2) char *xcap_format(const char *format, ...);
 
+/*
+ * Limits on each part of a file don't bound what the parts add up to. From the first
+ * call on, the tool ends with a message rather than hold more than all calls allowed.
+ */
+void xcap_alloc_allow(u64 bytes);
+
 #define xcap_new(type) ((type *)xcap_zalloc(1, sizeof(type)))
 
 #endif
