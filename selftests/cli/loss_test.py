@@ -185,8 +185,9 @@ class Behind(sandbox.Case):
                 self.dump()
                 info = self.json("info")
                 self.assertTrue(info["complete"])
-                self.assertLessEqual(set(self.calls()), {"leaf"})
-                self.assertAlmostEqual(info["records"]["enter"], info["records"]["exit"], delta=2)
+                # The start races with the end of the wait, and each thread may be two calls deep.
+                self.assertLessEqual(set(self.calls()), {"stuck", "work", "leaf"})
+                self.assertAlmostEqual(info["records"]["enter"], info["records"]["exit"], delta=4)
                 if flags:
                     self.assert_has(info, lost_events=0, end_reason="running")
             program.kill()

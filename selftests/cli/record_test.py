@@ -45,6 +45,11 @@ class Status(sandbox.Case):
     def test_program_without_probes(self):
         self.assert_one_line(self.xcapctl(*RECORD, "true"), "no process joined.*xcap-cc")
 
+    def test_command_that_leaves_its_work_in_the_background(self):
+        collector = self.launch("xcapctl", *RECORD, "sh", "-c", "exec 3<&0; cat <&3 &")
+        self.assertEqual(collector.wait(), 0)
+        self.assertRegex(self.finish(collector), "no process joined.*\n.*that it started run on")
+
 
 class Signals(sandbox.Case):
     def check_trace(self):

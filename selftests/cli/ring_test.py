@@ -144,12 +144,15 @@ class Record(Case):
         self.record("trigger", "x", flags=(*SMALL_RING, "-o", "dev/null"))
         self.assertEqual(self.triggers("trace.bin.1"), ["x"])
 
-    def test_sigusr1_without_a_ring(self):
-        collector = self.launch_record("wait")
-        self.reached(collector)
-        collector.send_signal(signal.SIGUSR1)
-        self.assertIn("only under --ring", collector.stderr.readline())
-        self.finish(collector)
+    def test_sigusr1_that_saves_nothing_says_why(self):
+        for flags, reason in (((), "only under --ring"),
+                              (("--ring", "--max-snapshots", 0), "--max-snapshots")):
+            collector = self.launch_record("wait", flags=flags)
+            self.reached(collector)
+            collector.send_signal(signal.SIGUSR1)
+            self.assertIn(reason, collector.stderr.readline())
+            self.finish(collector)
+        self.assertEqual(self.snapshots(), [])
 
 
 class Start(Case):

@@ -39,6 +39,7 @@ class Usage(puppet.Case):
                 (["start", "--cache", "uc"], "wc or wb"),
                 (["start", "--source", "magic"], "'magic'"),
                 (["start", "--ring=1"], "takes no value"),
+                (["start", "--ring", "--trigger", "frame>16ms"], "only `xcapctl record`"),
                 (["stop", "now"], "unexpected argument 'now'"),
                 (["comment"], "text is missing"),
                 (["dump", "trace.bin"], "put -o before"),

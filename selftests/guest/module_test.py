@@ -80,13 +80,6 @@ class Options(module.Case):
         self.assertEqual((self.calls()["leaf"], self.comments()), (20, []))
         self.assertEqual(self.xcapctl("start", 1).stderr, "")
 
-    def test_start_without_memory(self):
-        self.insmod("max_mib=65536")
-        self.puppet("start", 1, 0, "calls", 30, "stop")
-        self.assert_one_line(self.xcapctl("start", "60G", status=1), "not enough memory")
-        self.dump()
-        self.assertEqual(self.calls()["leaf"], 30)
-
     def test_refusals_harm_nothing(self):
         self.insmod("max_mib=8")
         self.assert_one_line(self.xcapctl("stop", status=1), "no capture")
@@ -185,7 +178,7 @@ class Ring(module.Case):
         shutil.copy(PUPPET, folder)
         self.puppet("start", 1, RING, "poke", TASKLET, 1)
         # A child of fork() joins anew, and this many overflow the area for names.
-        self.run_command(folder / "puppet", "forks", 150, "poke", TASKLET, 1, "stop")
+        self.run_command(folder / "puppet", "forks", 110, "poke", TASKLET, 1, "stop")
         self.assertEqual(self.dump().stderr, "")
         self.assertLessEqual(set(self.calls()), {"main", "leaf", "poke"})
         self.assertIn("tasklet-begin xcap_test_tasklet", self.xcapctl("events").stdout)

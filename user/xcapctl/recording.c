@@ -8,6 +8,8 @@
 #include "xcapctl/capturing.h"
 #include "xcapctl/recording.h"
 
+#define LIMITS_ADVICE "--max-snapshots and --snapshot-interval set the limits"
+
 static bool is_ring(const struct recording *recording)
 {
 	return recording->source.capture.buffer.flags & XCAP_START_RING;
@@ -62,10 +64,11 @@ static void take_requests(struct recording *recording)
 {
 	struct child *child = &recording->child;
 
-	if (child->wants_snapshot && is_ring(recording))
-		xcap_flight_trigger(&recording->flight, elapsed(recording), "SIGUSR1");
-	else if (child->wants_snapshot)
+	if (child->wants_snapshot && !is_ring(recording))
 		cli_say("SIGUSR1 saves a snapshot only under --ring; the trace has everything anyway");
+	else if (child->wants_snapshot &&
+		 !xcap_flight_trigger(&recording->flight, elapsed(recording), "SIGUSR1"))
+		cli_say("this SIGUSR1 saves nothing; " LIMITS_ADVICE);
 	child->wants_snapshot = false;
 
 	if (child->crash && is_ring(recording)) {
@@ -107,7 +110,7 @@ static void report_flight(const struct xcap_flight *flight, u64 unread)
 		cli_say("warning: the ring overwrote %s events before xcapctl had read them, so a trigger among them saved nothing; use a larger --buffer",
 			count_text(unread));
 	if (flight->passed_over)
-		cli_say("%s more trigger%s saved nothing; --max-snapshots and --snapshot-interval set the limits",
+		cli_say("%s more trigger%s saved nothing; " LIMITS_ADVICE,
 			count_text(flight->passed_over), plural(flight->passed_over));
 	xcap_array_for_each(rule, &flight->options->rules) {
 		if (!rule->matched)
@@ -180,9 +183,12 @@ static int begin(struct recording *recording)
 static void report(const struct recording *recording)
 {
 	const struct xcap_summary *summary = &recording->recorder.survey.summary;
+	bool watched = isatty(STDERR_FILENO);
 
 	capture_warn(summary, true);
-	if (isatty(STDERR_FILENO))
+	if ((watched || !summary->threads) && child_left_others())
+		cli_say("recording ended with the command, and processes that it started run on; keep them in the foreground, or use `xcapctl start`");
+	if (watched)
 		cli_say("wrote %s: %s events in %s, source %s", recording->output.name,
 			count_text(xcap_tallies_sum(summary->tallies)),
 			size_text(recording->recorder.writer.blocks.offset),

@@ -19,7 +19,11 @@ static const char help[] =
 	"Example:\n"
 	"  xcapctl start 32; ./app; xcapctl stop; xcapctl dump > trace.bin\n";
 
-static const struct option long_options[] = { CAPTURE_OPTIONS, { NULL } };
+static const struct option long_options[] = {
+	CAPTURE_OPTIONS,
+	{ "trigger", required_argument, NULL, OPTION_TRIGGER },
+	{ NULL },
+};
 
 static bool has_undumped_capture(void)
 {
@@ -42,8 +46,12 @@ static int run(int argc, char **argv)
 	bool undumped, fell_back;
 	int option, err;
 
-	while ((option = cli_next_option(argc, argv)) != -1)
+	while ((option = cli_next_option(argc, argv)) != -1) {
+		if (option == OPTION_TRIGGER)
+			cli_usage_error(
+				"--trigger needs a collector, which only `xcapctl record` has; or call xcap_trigger()");
 		capture_take_option(&options, option);
+	}
 	cli_limit_operands(argc, argv, 1);
 	if (optind < argc)
 		options.args.buffer_mib = capture_parse_size(argv[optind]);
