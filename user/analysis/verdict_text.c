@@ -152,6 +152,8 @@ static void put_culprit(const struct sentence *sentence, const struct xcap_culpr
 {
 	const struct xcap_cause *cause = sentence->cause;
 
+	if (culprit->waits > 1)
+		fprintf(sentence->out, ", %s times", count_text(culprit->waits));
 	if (cause->state == XCAP_PREEMPTED) {
 		put_rival(sentence, culprit);
 	} else if (cause->state == XCAP_BLOCKED) {
@@ -160,8 +162,6 @@ static void put_culprit(const struct sentence *sentence, const struct xcap_culpr
 		fputs(", by ", sentence->out);
 		put_handler(sentence, culprit->handler);
 	}
-	if (culprit->waits > 1)
-		fprintf(sentence->out, "; %s times", count_text(culprit->waits));
 	if (cause->culprit_excess < cause->excess / 100 * SOLE_CULPRIT_PERCENT)
 		fprintf(sentence->out, "; that is %s of it", duration_text(cause->culprit_excess));
 }

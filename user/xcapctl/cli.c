@@ -99,6 +99,15 @@ u64 cli_duration(const char *what, const char *text)
 	return ns;
 }
 
+u64 cli_percent(const char *what, const char *text)
+{
+	u64 millionths;
+
+	if (!xcap_parse_percent(text, &millionths))
+		cli_usage_error("%s takes a percentage such as 5 or 2.5%%, not '%s'", what, text);
+	return millionths;
+}
+
 const char *cli_folder(const char *what, const char *path)
 {
 	if (access(path, R_OK))

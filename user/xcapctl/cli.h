@@ -21,7 +21,7 @@ struct command {
 };
 
 extern const struct command command_start, command_stop, command_comment, command_dump,
-	command_status, command_record, command_info, command_events, command_report, command_slow;
+	command_status, command_record, command_info, command_events, command_report, command_slow, command_diff;
 
 /* The one that is running. */
 extern const struct command *cli_command;
@@ -33,10 +33,12 @@ enum cli_option {
 	OPTION_CACHE,
 	OPTION_CALLERS,
 	OPTION_DEBUG_DIR,
+	OPTION_FAIL_ABOVE,
 	OPTION_FROM,
 	OPTION_INTERRUPTS,
 	OPTION_JSON,
 	OPTION_MAX_SNAPSHOTS,
+	OPTION_MIN_SHARE,
 	OPTION_NO_SOFTIRQ,
 	OPTION_PID,
 	OPTION_RING,
@@ -67,6 +69,7 @@ __attribute__((noreturn)) printf_like(1, 2) void cli_usage_error(const char *for
 
 /* Each exits with a message that names `what` if the text is no such value. */
 u64 cli_duration(const char *what, const char *text);
+u64 cli_percent(const char *what, const char *text); /* in millionths */
 const char *cli_folder(const char *what, const char *path);
 u64 cli_number(const char *what, const char *text, u64 least, u64 most);
 

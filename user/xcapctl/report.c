@@ -35,6 +35,13 @@ static const struct option long_options[] = {
 	{ NULL },
 };
 
+size_t report_default_limit(const struct reading *reading)
+{
+	if (reading->json || !terminal_height())
+		return SIZE_MAX;
+	return max(terminal_height() - TERMINAL_ROWS_TAKEN, TERMINAL_ROWS_MIN);
+}
+
 void report_print_rest(size_t shown, size_t all, const char *what)
 {
 	if (shown < all)
@@ -70,8 +77,8 @@ static int run(int argc, char **argv)
 		cli_usage_error("a report has one view; choose between them");
 	if (report.sort && (view == report_threads || view == report_interrupts))
 		cli_usage_error("--sort orders functions, and this view lists none");
-	if (!report.limit_given && !report.reading.json && terminal_height())
-		report.limit = max(terminal_height() - TERMINAL_ROWS_TAKEN, TERMINAL_ROWS_MIN);
+	if (!report.limit_given)
+		report.limit = report_default_limit(&report.reading);
 
 	if (reading_open(&report.reading, argc, argv))
 		return EXIT_FAILURE;

@@ -24,6 +24,8 @@ int report_tree(struct report *report);
 int report_threads(struct report *report);
 int report_interrupts(struct report *report);
 
+/* A screenful of rows, or all of them for a program. */
+size_t report_default_limit(const struct reading *reading);
 void report_print_rest(size_t shown, size_t all, const char *what);
 /* Its name, with its file or module if another function has that name too. The caller frees it. */
 char *report_function_label(const struct xcap_names *names, u32 function, bool ambiguous);

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: MIT
+#include "analysis/diff.h"
+#include "xcapctl/report.h"
+#include "xcapctl/table.h"
+
+#define EXIT_OVER_THRESHOLD 3
+#define MILLION 1e6
+/* Below these, a function's time is mostly noise. */
+#define SHARE_MILLIONTHS 10000
+#define TIME_MIN NSEC_PER_MSEC
+#define FAILURES_NAMED 5
+
+static const char help[] =
+	"Usage: xcapctl diff OLD NEW [OPTIONS]\n"
+	"\n"
+	"Lists what changed between two traces, the greatest change in running time first;\n"
+	"without kernel events, in total time. Functions are matched by name.\n"
+	"\n"
+	"  --fail-above PERCENT     exit with 3 if a function's time grew by more\n"
+	"  --min-share PERCENT      ignore for that those under 1 ms, or under this share\n"
+	"                           of the largest function's time (1%)\n"
+	"  -n N                     N rows; 0 for all (a screenful, or all in a pipe)\n"
+	"  --json\n" READING_HELP "\n"
+	"Example:\n"
+	"  xcapctl diff before.bin after.bin --fail-above 10\n";
+
+static const struct option long_options[] = {
+	READING_OPTIONS,
+	JSON_OPTION,
+	{ "fail-above", required_argument, NULL, OPTION_FAIL_ABOVE },
+	{ "min-share", required_argument, NULL, OPTION_MIN_SHARE },
+	{ NULL },
+};
+
+struct comparison {
+	struct reading sides[XCAP_SIDES];
+	struct xcap_diff diff;
+	size_t limit;
+	bool gate;
+	u64 threshold; /* in millionths, like the next */
+	u64 share;
+};
+
+static const struct xcap_function_profile *profile_of(const struct xcap_diff *diff,
+						      const struct xcap_pair *pair, int side)
+{
+	static const struct xcap_function_profile absent;
+
+	return pair->function[side] ? &diff->profiles[side].functions[pair->function[side]] :
+				      &absent;
+}
+
+/* One that is new, or only renamed, is judged through its callers. */
+static bool is_over(const struct comparison *comparison, const struct xcap_pair *pair)
+{
+	double old = (double)pair->time[XCAP_OLD], new = (double)pair->time[XCAP_NEW];
+
+	return comparison->gate && pair->function[XCAP_OLD] && new >= (double)TIME_MIN &&
+	       new * MILLION >= (double)comparison->diff.largest * (double)comparison->share &&
+	       (new - old) * MILLION > old * (double)comparison->threshold;
+}
+
+static void print_json(const struct comparison *comparison, size_t count)
+{
+	const struct xcap_diff *diff = &comparison->diff;
+	struct xcap_json json;
+
+	xcap_json_begin(&json, stdout);
+	xcap_json_string(&json, "measure", diff->by_running ? "running_ns" : "total_ns");
+	xcap_json_open(&json, "functions", '[');
+	for (const struct xcap_pair *pair = diff->pairs.at; count--; pair++) {
+		xcap_json_open(&json, NULL, '{');
+		xcap_json_string(&json, "name", pair->name);
+		xcap_json_bool(&json, "over_threshold", is_over(comparison, pair));
+		for (int side = 0; side < XCAP_SIDES; side++) {
+			const char *key = side == XCAP_OLD ? "old" : "new";
+
+			if (pair->function[side])
+				report_function_json(&json, key, diff->traces[side],
+						     &diff->profiles[side], pair->function[side]);
+			else
+				xcap_json_string(&json, key, NULL);
+		}
+		xcap_json_close(&json, '}');
+	}
+	xcap_json_close(&json, ']');
+	xcap_json_close(&json, '}');
+}
+
+static void add_change(struct table *table, u64 old, u64 new)
+{
+	if (old == new)
+		table_add(table, "0");
+	else
+		table_add(table, "%c%s", new > old ? '+' : '-',
+			  duration_text(max(old, new) - min(old, new)));
+}
+
+static struct xcap_label percent_label(const struct xcap_pair *pair)
+{
+	double old = (double)max(pair->time[XCAP_OLD], 1ULL);
+	struct xcap_label label;
+
+	snprintf(label.text, sizeof(label.text), "%+.0f%%",
+		 ((double)pair->time[XCAP_NEW] - (double)pair->time[XCAP_OLD]) * 100 / old);
+	return label;
+}
+
+static void add_both(struct table *table, const struct xcap_label both[XCAP_SIDES])
+{
+	if (strcmp(both[XCAP_OLD].text, both[XCAP_NEW].text) != 0)
+		table_add(table, "%s -> %s", both[XCAP_OLD].text, both[XCAP_NEW].text);
+	else
+		table_add(table, "%s", both[XCAP_NEW].text);
+}
+
+static void add_row(struct table *table, const struct comparison *comparison,
+		    const struct xcap_pair *pair)
+{
+	struct xcap_label calls[XCAP_SIDES], each[XCAP_SIDES], tail[XCAP_SIDES], none = { "-" };
+	const struct xcap_diff *diff = &comparison->diff;
+
+	for (int side = 0; side < XCAP_SIDES; side++) {
+		const struct xcap_function_profile *function = profile_of(diff, pair, side);
+		const struct xcap_histogram *durations = &function->durations;
+
+		calls[side] = xcap_count_label(function->calls);
+		each[side] = tail[side] = none;
+		if (function->calls)
+			each[side] = xcap_duration_label(pair->time[side] / function->calls);
+		if (durations->size)
+			tail[side] = xcap_duration_label(xcap_histogram_percentile(durations, 99));
+	}
+	add_change(table, pair->time[XCAP_OLD], pair->time[XCAP_NEW]);
+	if (pair->function[XCAP_OLD] && pair->function[XCAP_NEW])
+		table_add(table, "%s", percent_label(pair).text);
+	else
+		table_add(table, pair->function[XCAP_NEW] ? "new" : "gone");
+	add_change(table, profile_of(diff, pair, XCAP_OLD)->self,
+		   profile_of(diff, pair, XCAP_NEW)->self);
+	add_both(table, calls);
+	add_both(table, each);
+	add_both(table, tail);
+	table_add(table, "%s%s", is_over(comparison, pair) ? "! " : "", pair->name);
+}
+
+static void print_text(const struct comparison *comparison, size_t count)
+{
+	static const struct column columns[] = {
+		{ "" }, { "self", 3 }, { "calls" }, { "per call", 1 }, { "p99", 2 }, { "function" },
+	};
+	const struct xcap_diff *diff = &comparison->diff;
+	struct table table = { 0 };
+
+	for (int side = 0; side < XCAP_SIDES; side++)
+		reading_print_heading(&comparison->sides[side]);
+	if (!diff->by_running)
+		print_wrapped(
+			"Note: without kernel events in both, this compares total times, waits and all.");
+	putchar('\n');
+	table_add_column(&table, diff->by_running ? "running" : "total", 0);
+	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
+		table_add_column(&table, columns[i].title, columns[i].spare);
+	for (size_t i = 0; i < count; i++)
+		add_row(&table, comparison, &diff->pairs.at[i]);
+	table_print(&table);
+	report_print_rest(count, diff->pairs.count, "functions");
+}
+
+/* A gate must not pass for want of evidence. */
+static int judge(const struct comparison *comparison)
+{
+	const struct xcap_diff *diff = &comparison->diff;
+	size_t over = 0, common = 0;
+
+	xcap_array_for_each(pair, &diff->pairs) {
+		common += pair->function[XCAP_OLD] && pair->function[XCAP_NEW];
+		if (is_over(comparison, pair) && over++ < FAILURES_NAMED)
+			cli_say("%s is over the threshold: %s -> %s, %s", pair->name,
+				duration_text(pair->time[XCAP_OLD]),
+				duration_text(pair->time[XCAP_NEW]), percent_label(pair).text);
+	}
+	if (over > FAILURES_NAMED)
+		cli_say("... and %s more", count_text(over - FAILURES_NAMED));
+	if (over)
+		return EXIT_OVER_THRESHOLD;
+	if (!common)
+		return cli_fail("the traces have no function in common, so nothing was compared");
+	if (!diff->profiles[XCAP_NEW].exact)
+		return cli_fail("calls are missing from %s, so it can't pass; record it again, with a larger --buffer if events were lost",
+				comparison->sides[XCAP_NEW].path);
+	return EXIT_SUCCESS;
+}
+
+static int compare_sides(struct comparison *comparison)
+{
+	struct reading *sides = comparison->sides;
+	int status;
+
+	xcap_diff_build(&comparison->diff, &sides[XCAP_OLD].trace, &sides[XCAP_NEW].trace,
+			sides->filter);
+	(sides->json ? print_json : print_text)(comparison,
+						min(comparison->diff.pairs.count, comparison->limit));
+	fflush(stdout);
+	for (int side = 0; side < XCAP_SIDES; side++)
+		reading_warn(&sides[side]);
+	status = comparison->gate ? judge(comparison) : EXIT_SUCCESS;
+	xcap_diff_free(&comparison->diff);
+	return status;
+}
+
+static int run(int argc, char **argv)
+{
+	struct comparison comparison = { { READING_INIT, READING_INIT }, .share = SHARE_MILLIONTHS };
+	struct reading *old = &comparison.sides[XCAP_OLD], *new = &comparison.sides[XCAP_NEW];
+	int option, status;
+
+	while ((option = cli_next_option(argc, argv)) != -1) {
+		if (option == 'n') {
+			comparison.limit = cli_number("-n", optarg, 0, INT32_MAX) ?: SIZE_MAX;
+		} else if (option == OPTION_FAIL_ABOVE) {
+			comparison.threshold = cli_percent("--fail-above", optarg);
+			comparison.gate = true;
+		} else if (option == OPTION_MIN_SHARE) {
+			comparison.share = cli_percent("--min-share", optarg);
+		} else {
+			reading_take_option(old, option);
+			reading_take_option(new, option);
+		}
+	}
+	cli_limit_operands(argc, argv, XCAP_SIDES);
+	if (argc - optind < XCAP_SIDES)
+		cli_usage_error("it takes two traces, the old and the new");
+	if (!strcmp(argv[optind], "-") && !strcmp(argv[optind + 1], "-"))
+		cli_usage_error("only one trace can come from standard input");
+	comparison.limit = comparison.limit ?: report_default_limit(old);
+
+	if (reading_open(old, argc - 1, argv))
+		return EXIT_FAILURE;
+	optind++;
+	status = reading_open(new, argc, argv);
+	if (!status) {
+		status = compare_sides(&comparison);
+		reading_close(new);
+	}
+	reading_close(old);
+	return status;
+}
+
+const struct command command_diff = {
+	"diff", "what changed between two traces", help, long_options, "n:", run,
+};
