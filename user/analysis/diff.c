@@ -66,21 +66,21 @@ static void pair_by(struct matching *matching, int keys)
 	if (count)
 		qsort_r(singles, count, sizeof(*singles), by_identity_and_place, &keys);
 	for (size_t first = 0; first < count; first = end) {
-		size_t old = 0;
+		size_t before = 0;
 
 		for (end = first; end < count && !by_identity(&singles[first], &singles[end], keys);
 		     end++)
-			old += singles[end].side == XCAP_OLD;
-		if (2 * old != end - first) {
+			before += singles[end].side == XCAP_OLD;
+		if (2 * before != end - first) {
 			memmove(singles + left, singles + first, (end - first) * sizeof(*singles));
 			left += end - first;
 			continue;
 		}
-		for (size_t i = first; i < first + old; i++) {
+		for (size_t i = first; i < first + before; i++) {
 			struct xcap_pair *pair = xcap_array_add(&matching->diff->pairs);
 
 			add_side(matching->diff, pair, &singles[i]);
-			add_side(matching->diff, pair, &singles[i + old]);
+			add_side(matching->diff, pair, &singles[i + before]);
 		}
 	}
 	matching->singles.count = left;
@@ -111,14 +111,14 @@ static int by_change(const void *left, const void *right)
 	return order ?: strcmp(a->name, b->name);
 }
 
-void xcap_diff_build(struct xcap_diff *diff, struct xcap_trace *old, struct xcap_trace *new,
+void xcap_diff_build(struct xcap_diff *diff, struct xcap_trace *before, struct xcap_trace *after,
 		     struct xcap_filter filter)
 {
 	struct matching matching = { diff };
 
 	*diff = (struct xcap_diff){
-		.traces = { old, new },
-		.by_running = old->setup.sees & new->setup.sees & XCAP_SEES_SWITCH,
+		.traces = { before, after },
+		.by_running = before->setup.sees & after->setup.sees & XCAP_SEES_SWITCH,
 	};
 	for (int side = 0; side < XCAP_SIDES; side++) {
 		xcap_profile_build(&diff->profiles[side], diff->traces[side], filter);

@@ -5,7 +5,11 @@
 
 #include "analysis/profile.h"
 
-enum xcap_side { XCAP_OLD, XCAP_NEW, XCAP_SIDES };
+enum xcap_side {
+	XCAP_OLD,
+	XCAP_NEW,
+	XCAP_SIDES
+};
 
 struct xcap_pair {
 	const char *name;
@@ -21,7 +25,7 @@ struct xcap_diff {
 	XCAP_ARRAY(struct xcap_pair) pairs; /* the greatest change first, up or down */
 };
 
-void xcap_diff_build(struct xcap_diff *diff, struct xcap_trace *old, struct xcap_trace *new,
+void xcap_diff_build(struct xcap_diff *diff, struct xcap_trace *before, struct xcap_trace *after,
 		     struct xcap_filter filter);
 void xcap_diff_free(struct xcap_diff *diff);
 

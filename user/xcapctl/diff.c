@@ -53,11 +53,11 @@ static const struct xcap_function_profile *profile_of(const struct xcap_diff *di
 /* One that is new, or only renamed, is judged through its callers. */
 static bool is_over(const struct comparison *comparison, const struct xcap_pair *pair)
 {
-	double old = (double)pair->time[XCAP_OLD], new = (double)pair->time[XCAP_NEW];
+	double before = (double)pair->time[XCAP_OLD], after = (double)pair->time[XCAP_NEW];
 
-	return comparison->gate && pair->function[XCAP_OLD] && new >= (double)TIME_MIN &&
-	       new * MILLION >= (double)comparison->diff.largest * (double)comparison->share &&
-	       (new - old) * MILLION > old * (double)comparison->threshold;
+	return comparison->gate && pair->function[XCAP_OLD] && after >= (double)TIME_MIN &&
+	       after * MILLION >= (double)comparison->diff.largest * (double)comparison->share &&
+	       (after - before) * MILLION > before * (double)comparison->threshold;
 }
 
 static void print_json(const struct comparison *comparison, size_t count)
@@ -87,22 +87,22 @@ static void print_json(const struct comparison *comparison, size_t count)
 	xcap_json_close(&json, '}');
 }
 
-static void add_change(struct table *table, u64 old, u64 new)
+static void add_change(struct table *table, u64 before, u64 after)
 {
-	if (old == new)
+	if (before == after)
 		table_add(table, "0");
 	else
-		table_add(table, "%c%s", new > old ? '+' : '-',
-			  duration_text(max(old, new) - min(old, new)));
+		table_add(table, "%c%s", after > before ? '+' : '-',
+			  duration_text(max(before, after) - min(before, after)));
 }
 
 static struct xcap_label percent_label(const struct xcap_pair *pair)
 {
-	double old = (double)max(pair->time[XCAP_OLD], 1ULL);
+	double before = (double)max(pair->time[XCAP_OLD], 1ULL);
 	struct xcap_label label;
 
 	snprintf(label.text, sizeof(label.text), "%+.0f%%",
-		 ((double)pair->time[XCAP_NEW] - (double)pair->time[XCAP_OLD]) * 100 / old);
+		 ((double)pair->time[XCAP_NEW] - (double)pair->time[XCAP_OLD]) * 100 / before);
 	return label;
 }
 
@@ -187,8 +187,9 @@ static int judge(const struct comparison *comparison)
 	if (!common)
 		return cli_fail("the traces have no function in common, so nothing was compared");
 	if (!diff->profiles[XCAP_NEW].exact)
-		return cli_fail("calls are missing from %s, so it can't pass; record it again, with a larger --buffer if events were lost",
-				comparison->sides[XCAP_NEW].path);
+		return cli_fail(
+			"calls are missing from %s, so it can't pass; record it again, with a larger --buffer if events were lost",
+			comparison->sides[XCAP_NEW].path);
 	return EXIT_SUCCESS;
 }
 
@@ -199,8 +200,8 @@ static int compare_sides(struct comparison *comparison)
 
 	xcap_diff_build(&comparison->diff, &sides[XCAP_OLD].trace, &sides[XCAP_NEW].trace,
 			sides->filter);
-	(sides->json ? print_json : print_text)(comparison,
-						min(comparison->diff.pairs.count, comparison->limit));
+	(sides->json ? print_json : print_text)(comparison, min(comparison->diff.pairs.count,
+								comparison->limit));
 	fflush(stdout);
 	for (int side = 0; side < XCAP_SIDES; side++)
 		reading_warn(&sides[side]);
@@ -211,8 +212,9 @@ static int compare_sides(struct comparison *comparison)
 
 static int run(int argc, char **argv)
 {
-	struct comparison comparison = { { READING_INIT, READING_INIT }, .share = SHARE_MILLIONTHS };
-	struct reading *old = &comparison.sides[XCAP_OLD], *new = &comparison.sides[XCAP_NEW];
+	struct comparison comparison = { { READING_INIT, READING_INIT },
+					 .share = SHARE_MILLIONTHS };
+	struct reading *before = &comparison.sides[XCAP_OLD], *after = &comparison.sides[XCAP_NEW];
 	int option, status;
 
 	while ((option = cli_next_option(argc, argv)) != -1) {
@@ -224,8 +226,8 @@ static int run(int argc, char **argv)
 		} else if (option == OPTION_MIN_SHARE) {
 			comparison.share = cli_percent("--min-share", optarg);
 		} else {
-			reading_take_option(old, option);
-			reading_take_option(new, option);
+			reading_take_option(before, option);
+			reading_take_option(after, option);
 		}
 	}
 	cli_limit_operands(argc, argv, XCAP_SIDES);
@@ -233,17 +235,17 @@ static int run(int argc, char **argv)
 		cli_usage_error("it takes two traces, the old and the new");
 	if (!strcmp(argv[optind], "-") && !strcmp(argv[optind + 1], "-"))
 		cli_usage_error("only one trace can come from standard input");
-	comparison.limit = comparison.limit ?: report_default_limit(old);
+	comparison.limit = comparison.limit ?: report_default_limit(before);
 
-	if (reading_open(old, argc - 1, argv))
+	if (reading_open(before, argc - 1, argv))
 		return EXIT_FAILURE;
 	optind++;
-	status = reading_open(new, argc, argv);
+	status = reading_open(after, argc, argv);
 	if (!status) {
 		status = compare_sides(&comparison);
-		reading_close(new);
+		reading_close(after);
 	}
-	reading_close(old);
+	reading_close(before);
 	return status;
 }
 
