@@ -46,7 +46,7 @@ def sums(text, key):
 class Program:
     def __init__(self, source, flags):
         self.source, self.flags, self.text = source, flags, source.read_text()
-        self.name = "_".join([source.stem, *re.findall(r"[a-z0-9]+", flags.replace("-Wl", ""))])
+        self.name = "_".join([source.stem, *re.findall(r"[a-z0-9]+", re.sub("-Wl|-D", " ", flags).lower())])
         self.builds = [(compiler, level) for level in LEVELS
                        for compiler in answers(self.text, "only") or ("gcc", "clang")]
 

@@ -2,12 +2,10 @@
 /* The threads' lives, and the order in which a slice's events are taken. */
 #include "analysis/replay_private.h"
 
-static void on_wait(struct xcap_tasks *tasks, struct xcap_task *task, const struct xcap_wait *whole)
-{
-	struct xcap_replay *replay = container_of(tasks, struct xcap_replay, tasks);
-	struct xcap_thread *thread = task->thread;
-	struct xcap_wait wait = *whole;
+#define WAITS_PUT_OFF_MAX 4096
 
+static void charge(struct xcap_replay *replay, struct xcap_thread *thread, struct xcap_wait wait)
+{
 	/* Whatever the clocks say, no frame may wait for longer than it has been open. */
 	wait.begin = max(wait.begin, thread->now);
 	if (wait.begin >= wait.end)
@@ -16,6 +14,26 @@ static void on_wait(struct xcap_tasks *tasks, struct xcap_task *task, const stru
 	thread->now = wait.end;
 	if (replay->visitor->wait)
 		replay->visitor->wait(replay->visitor, thread, &wait);
+}
+
+void thread_charge_waits(struct xcap_replay *replay, struct xcap_thread *thread)
+{
+	xcap_array_for_each(wait, &thread->fiber.waits) charge(replay, thread, *wait);
+	thread->fiber.waits.count = 0;
+}
+
+static void on_wait(struct xcap_tasks *tasks, struct xcap_task *task, const struct xcap_wait *wait)
+{
+	struct xcap_replay *replay = container_of(tasks, struct xcap_replay, tasks);
+	struct xcap_thread *thread = task->thread;
+
+	if (thread->fiber.pending && thread->fiber.waits.count < WAITS_PUT_OFF_MAX) {
+		*xcap_array_add(&thread->fiber.waits) = *wait;
+		xcap_array_last(&thread->fiber.waits)->waker = NULL;
+		return;
+	}
+	thread_charge_waits(replay, thread);
+	charge(replay, thread, *wait);
 }
 
 static void on_interrupt(struct xcap_tasks *tasks, struct xcap_task *task,
@@ -57,6 +75,7 @@ struct xcap_thread *thread_new(struct xcap_replay *replay, const struct xcap_ide
 	thread->space = space_join(replay, identity->process);
 	thread->own = stack_new(replay);
 	thread->own->own = true;
+	thread->own->owner = thread;
 	thread->own->thread = thread;
 	thread->own->since = time;
 	thread->own->truncated = replay->broken || (identity->flags & XCAP_THREAD_MIDWAY);
@@ -111,6 +130,7 @@ void thread_end(struct xcap_replay *replay, struct xcap_thread *thread, u64 time
 	thread->ended = true;
 	if (task)
 		xcap_tasks_resume(&replay->tasks, task, time);
+	thread_charge_waits(replay, thread);
 	thread->now = max(thread->now, time);
 	if (thread->begun && replay->visitor->end_thread)
 		replay->visitor->end_thread(replay->visitor, thread, exited);
@@ -127,8 +147,10 @@ void thread_end(struct xcap_replay *replay, struct xcap_thread *thread, u64 time
 
 static void free_ended(struct xcap_replay *replay)
 {
-	xcap_array_for_each(thread, &replay->ended) {
+	xcap_array_for_each(thread, &replay->ended)
+	{
 		stack_free((*thread)->own);
+		xcap_array_free(&(*thread)->fiber.waits);
 		free(*thread);
 	}
 	replay->ended.count = 0;
@@ -222,8 +244,8 @@ static void plan(struct xcap_replay *replay)
 	replay->agenda.count = 0;
 	replay->active.count = 0;
 	xcap_array_reserve(&replay->next_run, slice->runs.count);
-	xcap_array_for_each(step, &slice->steps)
-		needs_order |= slice->runs.count > 1 && concerns_others(step);
+	xcap_array_for_each(step, &slice->steps) needs_order |=
+		slice->runs.count > 1 && concerns_others(step);
 	for (u32 i = 0; i < slice->runs.count; i++) {
 		struct xcap_thread *thread = add_run(replay, i);
 
@@ -278,8 +300,7 @@ void xcap_replay_slice(struct xcap_replay *replay, const struct xcap_slice *slic
 			take_system(replay, &slice->system.at[taken++]);
 		}
 	}
-	xcap_array_for_each(thread, &replay->active)
-		advance_thread(replay, *thread, UINT64_MAX);
+	xcap_array_for_each(thread, &replay->active) advance_thread(replay, *thread, UINT64_MAX);
 
 	/* No cursor points into this slice any more. */
 	replay->slices++;
@@ -299,11 +320,9 @@ void xcap_replay_finish(struct xcap_replay *replay, u64 time)
 	struct xcap_thread *thread;
 
 	replay->active.count = 0;
-	xcap_map_for_each(thread, &replay->threads)
-		*xcap_array_add(&replay->active) = thread;
+	xcap_map_for_each(thread, &replay->threads) * xcap_array_add(&replay->active) = thread;
 	xcap_array_sort(&replay->active, by_id);
-	xcap_array_for_each(open, &replay->active)
-		thread_end(replay, *open, time, false);
+	xcap_array_for_each(open, &replay->active) thread_end(replay, *open, time, false);
 	free_ended(replay);
 	xcap_tasks_clear(&replay->tasks);
 }
@@ -334,7 +353,8 @@ void xcap_replay_free(struct xcap_replay *replay)
 
 static bool holds_selected(const struct xcap_stack *stack)
 {
-	xcap_for_each_frame(frame, stack) {
+	xcap_for_each_frame(frame, stack)
+	{
 		if (frame->flags & XCAP_FRAME_SELECTED)
 			return true;
 	}
@@ -346,11 +366,13 @@ bool xcap_replay_has_selected(const struct xcap_replay *replay)
 	const struct xcap_thread *thread;
 	const struct xcap_space *space;
 
-	xcap_map_for_each(thread, &replay->threads) {
+	xcap_map_for_each(thread, &replay->threads)
+	{
 		if (holds_selected(thread->own))
 			return true;
 	}
-	xcap_map_for_each(space, &replay->spaces) {
+	xcap_map_for_each(space, &replay->spaces)
+	{
 		for (const struct xcap_stack *stack = space->stacks; stack; stack = stack->next) {
 			if (holds_selected(stack))
 				return true;

@@ -22,7 +22,7 @@
 #define XCAP_FRAME_CONTINUED (1U << 2) /* it has gone on in its split-off part */
 #define XCAP_FRAME_AWAITS_PART (1U << 3)
 #define XCAP_FRAME_BRACKET (1U << 4) /* from FastCAP, with no entry of its own yet */
-#define XCAP_FRAME_HOSTS (1U << 5)   /* a coroutine's stack lies in its locals */
+#define XCAP_FRAME_HOSTS (1U << 5)   /* a coroutine's or signal stack lies in its locals */
 #define XCAP_FRAME_VISITOR (1U << 8) /* this and higher bits are the visitor's */
 
 /* The frame before it in memory is its caller's. Before the first lies one of function 0. */
@@ -51,7 +51,9 @@ struct xcap_stack {
 
 	/* The rest is private. */
 	struct xcap_thread *thread; /* NULL while it is suspended */
+	struct xcap_thread *owner;  /* whose own it is */
 	u64 suspended_at;
+	u64 seen_sp; /* of the last event that was taken in full, or 0 */
 	u64 low, high;
 	bool exact; /* those bounds are known, not estimated */
 	u64 fiber;
@@ -74,8 +76,10 @@ struct xcap_thread {
 	u64 signal_low, signal_high;
 	u64 jump_sp;
 	struct {
-		u64 id, sp;
+		u64 id;
+		u64 sp; /* on the old stack; 0 once that is known to be left */
 		bool pending;
+		XCAP_ARRAY(struct xcap_wait) waits;
 	} fiber;
 	struct {
 		u64 slice, time, sp;

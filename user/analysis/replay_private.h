@@ -7,7 +7,7 @@
 
 /* A call this close below a frame is that frame's callee, with no further thought. */
 #define NEAR_BYTES 4096
-#define FORKS_KEPT 64
+#define FORKS_KEPT 256
 #define NO_RUN UINT32_MAX
 
 /* The threads and coroutines of one address space. */
@@ -37,8 +37,10 @@ struct appointment {
 	struct xcap_thread *thread;
 };
 
+/* Where a thread stood for one fork, or for several in a row. */
 struct forked_stack {
 	u64 token;
+	u64 children;
 	bool truncated;
 	XCAP_ARRAY(struct xcap_frame) frames;
 };
@@ -90,13 +92,41 @@ struct xcap_stack *space_add_stack(struct xcap_replay *replay, struct xcap_threa
 void space_switch(struct xcap_replay *replay, struct xcap_thread *thread, struct xcap_stack *to);
 /* Moves the thread to the stack that `sp` is on. `announced` if a record says that it jumps. */
 void space_follow(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp, bool announced);
-void space_follow_fiber(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp,
-			bool is_exit);
+/* Lets the thread that holds a stack get as far as this one. If true, the stack may be gone. */
+bool space_catch_up(struct xcap_replay *replay, const struct xcap_thread *thread,
+		    const struct xcap_stack *stack);
+/* Among the stacks that are known by their addresses. */
+struct xcap_stack *space_find(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp);
+/* Frees a stack for this thread to go on in. Returns NULL if it can't be had. */
+struct xcap_stack *space_take(struct xcap_replay *replay, const struct xcap_thread *thread,
+			      struct xcap_stack *stack);
+struct xcap_stack *space_discover(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp,
+				  u64 fiber);
+void space_give_id(struct xcap_space *space, struct xcap_stack *stack, u64 fiber);
+/* The stack that had it is then known by its address. */
+void space_free_id(struct xcap_space *space, u64 fiber);
+/* If that memory lies in one of the thread's frames, the stack in it will end with the frame. */
+void space_mark_host(struct xcap_thread *thread, u64 low, u64 high);
+/* By its bounds, or by an estimate of them. */
+bool stack_contains(const struct xcap_stack *stack, u64 sp);
+/* False if `sp` is far below where the stack was last seen to stand. */
+bool stack_reaches(const struct xcap_stack *stack, u64 sp);
 void space_start_coroutine(struct xcap_replay *replay, struct xcap_thread *thread, u64 top,
 			   u64 size);
 /* Forgets the suspended stacks whose tops lie in [low, high]. */
 void space_drop_range(struct xcap_replay *replay, struct xcap_thread *thread, u64 low, u64 high);
 void space_abandon_suspended(struct xcap_replay *replay, struct xcap_thread *thread);
+
+/* fiber.c */
+void fiber_announce(struct xcap_thread *thread, u64 id, u64 sp);
+/* While a switch is pending, moves to the stack of an event. `exit` is NULL unless it is one. */
+void fiber_follow(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp,
+		  const struct xcap_site *exit);
+
+/* forks.c */
+void forks_save(struct xcap_replay *replay, const struct xcap_stack *stack, u64 token);
+/* Gives a child the frames that its parent had. */
+void forks_inherit(struct xcap_replay *replay, struct xcap_thread *thread, u64 token);
 
 /* steps.c: takes any step, at `time`. */
 void steps_take(struct xcap_replay *replay, struct xcap_thread *thread,
@@ -112,6 +142,13 @@ struct xcap_thread *thread_new(struct xcap_replay *replay, const struct xcap_ide
 			       u64 time);
 void thread_begin(struct xcap_replay *replay, struct xcap_thread *thread);
 void thread_end(struct xcap_replay *replay, struct xcap_thread *thread, u64 time, bool exited);
+/* Charges the waits that were put off until a pending switch showed whose they are. */
+void thread_charge_waits(struct xcap_replay *replay, struct xcap_thread *thread);
+
+static inline bool stack_is_empty(const struct xcap_stack *stack)
+{
+	return stack->top == stack->base;
+}
 
 static always_inline void frame_open(struct xcap_stack *stack, struct xcap_frame *frame,
 				     u32 function, u32 site, u64 sp, u64 now, u32 flags)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Which stack a thread is on. A context from makecontext() comes with its bounds
- * and a fiber with its id; any other stack is discovered when the stack pointer
- * turns up far from all known ones, and its bounds are an estimate.
+ * and a fiber with its id (fiber.c); any other stack is discovered when the stack
+ * pointer turns up far from all known ones, and its bounds are an estimate.
  */
 #include <search.h>
 
@@ -10,10 +10,8 @@
 
 /* How far below its frames a stack of unknown size is taken to reach. */
 #define REACH_BYTES (1ULL << 20)
-/* Between the announcement of a fiber and the switch, only the switch's own frames are entered. */
-#define SWITCH_FRAME_BYTES 1024
 /* The top of a context on the same memory varies with the number of its arguments. */
-#define CONTEXT_ARGUMENT_BYTES 64
+#define CONTEXT_ARGUMENT_BYTES 256
 /* Stacks overlap only where one lies in a frame of another. */
 #define NESTED_STACKS_MAX 16
 
@@ -74,6 +72,20 @@ static struct xcap_stack *find_by_address(const struct xcap_space *space, u64 sp
 	return stack;
 }
 
+static void enlist(struct xcap_space *space, struct xcap_stack *stack)
+{
+	stack->next = space->stacks;
+	if (stack->next)
+		stack->next->previous = stack;
+	space->stacks = stack;
+}
+
+void space_give_id(struct xcap_space *space, struct xcap_stack *stack, u64 fiber)
+{
+	stack->fiber = fiber;
+	xcap_map_put(&space->fibers, fiber, stack);
+}
+
 struct xcap_stack *space_add_stack(struct xcap_replay *replay, struct xcap_thread *thread, u64 low,
 				   u64 high, u64 fiber)
 {
@@ -84,16 +96,11 @@ struct xcap_stack *space_add_stack(struct xcap_replay *replay, struct xcap_threa
 	stack->high = high;
 	stack->since = thread->now;
 	stack->suspended_at = thread->now;
-	stack->next = space->stacks;
-	if (stack->next)
-		stack->next->previous = stack;
-	space->stacks = stack;
-	if (fiber && !xcap_map_find(&space->fibers, fiber)) {
-		stack->fiber = fiber;
-		xcap_map_put(&space->fibers, fiber, stack);
-	} else {
+	enlist(space, stack);
+	if (fiber && !xcap_map_find(&space->fibers, fiber))
+		space_give_id(space, stack, fiber);
+	else
 		tsearch(stack, &space->by_address, by_top);
-	}
 	return stack;
 }
 
@@ -102,6 +109,17 @@ static void forget_fiber(struct xcap_space *space, struct xcap_stack *stack)
 	if (stack->fiber)
 		xcap_map_put(&space->fibers, stack->fiber, NULL);
 	stack->fiber = 0;
+}
+
+void space_free_id(struct xcap_space *space, u64 fiber)
+{
+	struct xcap_stack *stack = xcap_map_find(&space->fibers, fiber);
+
+	if (!stack)
+		return;
+	forget_fiber(space, stack);
+	if (!stack->own)
+		tsearch(stack, &space->by_address, by_top);
 }
 
 static void drop(struct xcap_replay *replay, struct xcap_thread *thread, struct xcap_stack *stack)
@@ -181,48 +199,83 @@ void space_switch(struct xcap_replay *replay, struct xcap_thread *thread, struct
 		drop(replay, thread, from);
 }
 
-/* A coroutine that has moved is still its last thread's, if that one has recorded nothing since. */
-static struct xcap_stack *release(struct xcap_replay *replay, const struct xcap_thread *thread,
-				  struct xcap_stack *stack)
+/* A thread's own stack that goes on in another thread is a fiber like any other from then on. */
+static void disown(struct xcap_replay *replay, struct xcap_stack *stack)
+{
+	struct xcap_thread *owner = stack->owner;
+
+	owner->own = stack_new(replay);
+	owner->own->own = true;
+	owner->own->owner = owner;
+	owner->own->low = stack->low;
+	owner->own->high = stack->high;
+	owner->own->since = owner->now;
+	owner->own->suspended_at = owner->now;
+	stack->own = false;
+	stack->owner = NULL;
+	enlist(owner->space, stack);
+}
+
+struct xcap_stack *space_take(struct xcap_replay *replay, const struct xcap_thread *thread,
+			      struct xcap_stack *stack)
 {
 	struct xcap_thread *holder = stack->thread;
 
-	if (!holder || holder == thread)
+	if (stack == thread->own || holder == thread)
 		return stack;
+	if (!stack->exact && stack_is_empty(stack) && (holder || stack->own))
+		return NULL;
 	if (stack->own)
-		return NULL;
-	if (!stack->exact && stack->top == stack->base)
-		return NULL;
-	holder->fiber.pending = false;
-	space_switch(replay, holder, holder->own);
+		disown(replay, stack);
+	/* A coroutine that has moved is still its last thread's, if that has recorded nothing since. */
+	if (holder) {
+		holder->fiber.sp = 0;
+		space_switch(replay, holder, holder->own);
+	}
 	return stack;
 }
 
-/* Lets the thread that holds a stack get as far as this one, since it may leave the stack. */
-static bool catch_up(struct xcap_replay *replay, const struct xcap_thread *thread,
-		     const struct xcap_stack *stack)
+bool space_catch_up(struct xcap_replay *replay, const struct xcap_thread *thread,
+		    const struct xcap_stack *stack)
 {
-	if (!stack || !stack->thread || stack->thread->advancing || stack->thread == thread)
+	struct xcap_thread *other = stack ? stack->thread ?: stack->owner : NULL;
+
+	if (!other || other->advancing || other == thread)
 		return false;
-	advance_thread(replay, stack->thread, thread->now + 1);
+	advance_thread(replay, other, thread->now + 1);
 	return true;
+}
+
+struct xcap_stack *space_find(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp)
+{
+	struct xcap_stack *stack = find_by_address(thread->space, sp);
+
+	return space_catch_up(replay, thread, stack) ? find_by_address(thread->space, sp) : stack;
 }
 
 static bool fits(const struct xcap_stack *stack, u64 sp)
 {
-	return stack->top != stack->base && stack->top->sp - sp <= NEAR_BYTES;
+	if (stack_is_empty(stack))
+		return stack->exact && stack->high - sp <= CONTEXT_ARGUMENT_BYTES;
+	return stack->top->sp - sp <= NEAR_BYTES;
 }
 
-static bool contains(const struct xcap_stack *stack, u64 sp)
+bool stack_contains(const struct xcap_stack *stack, u64 sp)
 {
 	if (sp >= stack->low && sp <= stack->high)
 		return true;
-	return !stack->exact && stack->top != stack->base && sp <= stack->base[1].sp + NEAR_BYTES &&
+	return !stack->exact && !stack_is_empty(stack) && sp <= stack->base[1].sp + NEAR_BYTES &&
 	       sp + REACH_BYTES >= stack->top->sp;
 }
 
-static struct xcap_stack *discover(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp,
-				   u64 fiber)
+bool stack_reaches(const struct xcap_stack *stack, u64 sp)
+{
+	return stack->exact || stack_is_empty(stack) ||
+	       sp + NEAR_BYTES >= min(stack->top->sp, stack->seen_sp ?: UINT64_MAX);
+}
+
+struct xcap_stack *space_discover(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp,
+				  u64 fiber)
 {
 	struct xcap_stack *stack =
 		space_add_stack(replay, thread, sp - min(sp, REACH_BYTES), sp + NEAR_BYTES, fiber);
@@ -237,113 +290,72 @@ static struct xcap_stack *choose(const struct xcap_thread *thread, struct xcap_s
 {
 	struct xcap_stack *current = thread->stack, *own = thread->own;
 
-	if (listed && listed->exact && (announced || listed == current))
+	if (listed && listed->exact &&
+	    (announced || listed == current ||
+	     ((current->top->flags & XCAP_FRAME_HOSTS) && fits(listed, sp))))
 		return listed;
-	if (fits(current, sp) && contains(current, sp))
+	if (stack_contains(current, sp) && (fits(current, sp) || (current->fiber && !current->own &&
+								  !current->exact && !announced)))
 		return current;
 	if (listed && fits(listed, sp))
 		return listed;
 	if (fits(own, sp))
 		return own;
 	/* Bounds alone are weak evidence: the memory may have been freed and reused since. */
-	if (contains(current, sp) && (current == own || !listed || !listed->exact))
+	if (stack_contains(current, sp) && (current == own || !listed || !listed->exact))
 		return current;
 	if (listed && listed->exact)
 		return listed;
-	return contains(own, sp) ? own : listed;
+	if (stack_contains(own, sp))
+		return own;
+	/* Well below where a suspended stack stopped lies its neighbour. */
+	return listed && stack_reaches(listed, sp) ? listed : NULL;
 }
 
 void space_follow(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp, bool announced)
 {
 	struct xcap_stack *listed = find_by_address(thread->space, sp), *stack;
 
-	if (listed && (listed->exact || !contains(thread->stack, sp)) &&
-	    catch_up(replay, thread, listed))
-		listed = find_by_address(thread->space, sp);
+	if (listed && (listed->exact || !stack_contains(thread->stack, sp)))
+		listed = space_find(replay, thread, sp);
 	stack = choose(thread, listed, sp, announced);
 	/* An estimate is no reason to take a stack from another thread. */
 	if (stack && !stack->exact && stack->thread && stack->thread != thread && !fits(stack, sp))
 		stack = NULL;
-	stack = stack ? release(replay, thread, stack) : NULL;
-	space_switch(replay, thread, stack ?: discover(replay, thread, sp, 0));
+	stack = stack ? space_take(replay, thread, stack) : NULL;
+	space_switch(replay, thread, stack ?: space_discover(replay, thread, sp, 0));
+	thread->stack->seen_sp = sp;
+}
+
+void space_mark_host(struct xcap_thread *thread, u64 low, u64 high)
+{
+	struct xcap_stack *host = thread->stack;
+	struct xcap_frame *frame = host->top;
+
+	if (!thread->jump_sp || thread->jump_sp > low || stack_is_empty(host) ||
+	    high >= host->base[1].sp)
+		return;
+	while (frame->sp <= high)
+		frame--;
+	frame->flags |= XCAP_FRAME_HOSTS;
+	host->guests_from = min(host->guests_from, low);
 }
 
 void space_start_coroutine(struct xcap_replay *replay, struct xcap_thread *thread, u64 top,
 			   u64 size)
 {
-	struct xcap_stack *host = thread->stack, *stack;
-	u64 low = top - min(top, size);
+	u64 low = top - min(top, size), stale_up_to = top + CONTEXT_ARGUMENT_BYTES;
+	struct xcap_stack *stack;
 
-	catch_up(replay, thread, find_by_address(thread->space, top));
-	space_drop_range(replay, thread, low, top + CONTEXT_ARGUMENT_BYTES);
-	if (thread->jump_sp <= low && host->top != host->base && top < host->base[1].sp) {
-		struct xcap_frame *frame = host->top;
-
-		while (frame->sp <= top)
-			frame--;
-		frame->flags |= XCAP_FRAME_HOSTS;
-		host->guests_from = min(host->guests_from, low);
-	}
-	stack = space_add_stack(replay, thread, low, top, 0);
+	space_find(replay, thread, top);
+	/* Those that hold the thread's present stack in their frames live on. */
+	if (thread->stack->exact && thread->stack->high > top)
+		stale_up_to = min(stale_up_to, thread->stack->high);
+	/* Its lowest address may be where its host, or the stack below it, stands. */
+	space_drop_range(replay, thread, low + 1, stale_up_to);
+	space_mark_host(thread, low, top);
+	stack = space_add_stack(replay, thread, low + 1, top, 0);
 	stack->exact = true;
-	space_switch(replay, thread, stack);
-}
-
-static struct xcap_stack *find_fiber(const struct xcap_thread *thread)
-{
-	return thread->fiber.id ? xcap_map_find(&thread->space->fibers, thread->fiber.id) :
-				  thread->own;
-}
-
-/* Whether the event is one of those between xcap_fiber_switch() and the switch itself. */
-static bool before_switch(const struct xcap_thread *thread, const struct xcap_stack *target, u64 sp,
-			  bool is_exit)
-{
-	const struct xcap_stack *old = thread->stack;
-
-	/* Fibers that are copied in and out share their addresses, and then only the id counts. */
-	if (target && target != old && fits(target, sp))
-		return false;
-	if (is_exit)
-		return old->top != old->base && old->top->sp == sp;
-	return sp == thread->fiber.sp ||
-	       (old->top != old->base && old->top->sp - sp - 1 < SWITCH_FRAME_BYTES);
-}
-
-/* A program may have its own name for a stack that is already known, such as a thread's. */
-static struct xcap_stack *name_stack(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp)
-{
-	struct xcap_stack *stack = find_by_address(thread->space, sp);
-
-	if (!stack || stack->thread || !(stack->exact || fits(stack, sp)))
-		stack = thread->own != thread->stack && fits(thread->own, sp) ? thread->own : NULL;
-	if (!stack || stack->fiber)
-		return discover(replay, thread, sp, thread->fiber.id);
-	stack->fiber = thread->fiber.id;
-	xcap_map_put(&thread->space->fibers, stack->fiber, stack);
-	return stack;
-}
-
-void space_follow_fiber(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp,
-			bool is_exit)
-{
-	struct xcap_stack *target = find_fiber(thread);
-
-	if (catch_up(replay, thread, target))
-		target = find_fiber(thread);
-	if (before_switch(thread, target, sp, is_exit)) {
-		thread->fiber.sp = sp;
-		return;
-	}
 	thread->fiber.pending = false;
-	if (target && !contains(target, sp)) {
-		/* The id has been reused for a fiber with another stack. */
-		if (target == thread->own && !thread->fiber.id)
-			return;
-		forget_fiber(thread->space, target);
-		target = NULL;
-	}
-	target = target ? release(replay, thread, target) : name_stack(replay, thread, sp);
-	if (target)
-		space_switch(replay, thread, target);
+	space_switch(replay, thread, stack);
 }

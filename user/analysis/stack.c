@@ -62,8 +62,12 @@ void stack_pop(struct xcap_replay *replay, struct xcap_thread *thread, struct xc
 
 	frame_close(replay->visitor, replay->visitor, thread, stack,
 		    stack->thread ? thread->now : stack->suspended_at, complete);
-	if (hosts && stack->thread)
-		space_drop_range(replay, thread, stack->guests_from, sp);
+	if (!hosts || !stack->thread)
+		return;
+	space_drop_range(replay, thread, stack->guests_from, sp);
+	/* The kernel goes on calling it the signal stack, but plain frames will pass through. */
+	if (thread->signal_low >= stack->guests_from && thread->signal_high <= sp)
+		thread->signal_low = thread->signal_high = 0;
 }
 
 void stack_abandon(struct xcap_replay *replay, struct xcap_thread *thread, struct xcap_stack *stack)

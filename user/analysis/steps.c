@@ -8,8 +8,6 @@
 
 #define PUSHED_REGISTER 8
 #define INLINED_DEPTH_MAX 64
-/* A deeper stack is not worth copying for every child. */
-#define FORKED_DEPTH_MAX 4096
 
 static bool on_signal_stack(const struct xcap_thread *thread, u64 sp)
 {
@@ -191,62 +189,31 @@ static void take_call(struct xcap_replay *replay, struct xcap_thread *thread,
 		      const struct xcap_step *step, u64 time, u64 sp)
 {
 	u32 number = step->value < replay->names->sites.count ? step->value : 0;
-	bool is_exit = step->kind == XCAP_STEP_EXIT;
+	const struct xcap_site *site = &replay->names->sites.at[number];
+	bool is_exit = step->kind == XCAP_STEP_EXIT, pending = thread->fiber.pending;
 
-	if (replay->names->sites.at[number].flags & XCAP_SITE_STATIC_CHAIN)
+	if (site->flags & XCAP_SITE_STATIC_CHAIN)
 		sp += PUSHED_REGISTER;
 	/* The switch came right after the thread's last event, so before its clock moves on. */
-	if (thread->fiber.pending && !on_signal_stack(thread, sp))
-		space_follow_fiber(replay, thread, sp, is_exit);
+	if (pending && !on_signal_stack(thread, sp))
+		fiber_follow(replay, thread, sp, is_exit ? site : NULL);
 	/* So did the return from a coroutine whose last frame has ended. */
-	if (!thread->stack->own && thread->stack->top == thread->stack->base)
+	if (!pending && !thread->stack->own && stack_is_empty(thread->stack))
 		follow(replay, thread, sp, false);
+	thread_charge_waits(replay, thread);
 	thread->now = max(thread->now, time);
-	follow(replay, thread, sp, false);
+	if (!pending)
+		follow(replay, thread, sp, false);
 	if (is_exit)
 		leave(replay, thread, number, sp);
 	else
 		enter(replay, thread, number, sp);
 }
 
-static void save_for_child(struct xcap_replay *replay, const struct xcap_stack *stack, u64 token)
-{
-	struct forked_stack *fork = &replay->forks[replay->forks_made++ % FORKS_KEPT];
-
-	fork->token = xcap_stack_depth(stack) <= FORKED_DEPTH_MAX ? token : 0;
-	fork->truncated = stack->truncated;
-	fork->frames.count = 0;
-	xcap_for_each_frame(frame, stack) {
-		if (fork->token)
-			*xcap_array_add(&fork->frames) = *frame;
-	}
-}
-
-static void inherit(struct xcap_replay *replay, struct xcap_thread *thread, u64 token)
-{
-	const struct forked_stack *fork = replay->forks;
-
-	while (fork < replay->forks + FORKS_KEPT && (!token || fork->token != token))
-		fork++;
-	thread->space->truncated = true;
-	if (thread->own->top != thread->own->base || thread->stack != thread->own)
-		return;
-	if (fork == replay->forks + FORKS_KEPT || fork->truncated) {
-		thread->own->truncated = true;
-		stack_push_roots(replay, thread);
-	}
-	if (fork == replay->forks + FORKS_KEPT)
-		return;
-	xcap_array_for_each(frame, &fork->frames) {
-		if (thread->own->top == thread->own->base || frame->sp <= thread->own->top->sp)
-			stack_push(replay, thread, thread->own, frame->site, frame->sp,
-				   XCAP_FRAME_INHERITED | (frame->flags & XCAP_FRAME_BRACKET));
-	}
-}
-
 /* No call is paired across a gap: what was open ends at the last event before it. */
 static void restart(struct xcap_replay *replay, struct xcap_thread *thread, u64 time)
 {
+	thread_charge_waits(replay, thread);
 	stack_abandon(replay, thread, thread->stack);
 	space_switch(replay, thread, thread->own);
 	stack_abandon(replay, thread, thread->own);
@@ -263,33 +230,37 @@ static void take_marker(struct xcap_replay *replay, struct xcap_thread *thread,
 {
 	switch (step->kind) {
 	case XCAP_STEP_JUMP:
-		if (thread->fiber.pending)
-			space_follow_fiber(replay, thread, step->value, false);
 		thread->jump_sp = step->value;
-		follow(replay, thread, step->value, true);
+		if (thread->fiber.pending && !on_signal_stack(thread, step->value))
+			fiber_follow(replay, thread, step->value, NULL);
+		else
+			follow(replay, thread, step->value, true);
 		unwind_to(replay, thread, step->value);
 		break;
 	case XCAP_STEP_NEW_STACK:
 		space_start_coroutine(replay, thread, step->value, step->size);
 		break;
 	case XCAP_STEP_FIBER:
-		thread->fiber.id = step->value;
-		thread->fiber.sp = sp;
-		thread->fiber.pending = true;
+		fiber_announce(thread, step->value, sp);
 		break;
 	case XCAP_STEP_FORK:
-		save_for_child(replay, thread->stack, step->value);
+		forks_save(replay, thread->stack, step->value);
 		break;
 	case XCAP_STEP_FORKED:
-		inherit(replay, thread, step->value);
+		forks_inherit(replay, thread, step->value);
 		break;
 	case XCAP_STEP_STACK:
 		thread->own->high = step->value;
 		thread->own->low = step->value - min(step->value, (u64)step->size << 10);
+		/* A new thread may have been given memory that once held coroutines. */
+		if (!thread->own->truncated && thread->identity.tid != thread->identity.pid)
+			space_drop_range(replay, thread, thread->own->low + 1, thread->own->high);
 		break;
 	case XCAP_STEP_SIGNAL_STACK:
 		thread->signal_high = step->value;
 		thread->signal_low = step->value - min(step->value, (u64)step->size);
+		if (step->size)
+			space_mark_host(thread, thread->signal_low, thread->signal_high);
 		break;
 	default:
 		thread_end(replay, thread, thread->now, step->kind == XCAP_STEP_END);
@@ -310,7 +281,8 @@ void steps_take(struct xcap_replay *replay, struct xcap_thread *thread,
 	}
 	/* A fiber that makes no call between two switches has run all the same. */
 	if (step->kind == XCAP_STEP_FIBER && thread->fiber.pending)
-		space_follow_fiber(replay, thread, sp, false);
+		fiber_follow(replay, thread, sp, NULL);
+	thread_charge_waits(replay, thread);
 	thread->now = max(thread->now, time);
 	take_marker(replay, thread, step, sp);
 }

@@ -4,8 +4,8 @@
 
 /* As in the stub's wrap_libc.S. */
 static const char *const wrapped[] = {
-	"longjmp",    "_longjmp",    "siglongjmp", "__longjmp_chk",
-	"setcontext", "swapcontext", "vfork",	   "sigaltstack",
+	"longjmp",     "_longjmp", "siglongjmp",  "__longjmp_chk", "setcontext",
+	"swapcontext", "vfork",	   "sigaltstack", "makecontext",
 };
 
 /* Through -Xlinker, so that no -x applies to it and a comma in the path does no harm. */

@@ -10,6 +10,10 @@
 #include "probe/process.h"
 
 #define NSEC_PER_JIFFY (10 * NSEC_PER_MSEC)
+/* Past the thread's id and the values of its keys, which could look like anything. */
+#define STACK_FIELDS_FROM 0x610
+#define CONTROL_BLOCK_MIN 0x700
+#define THREAD_STACK_MIN 16384
 
 void xcap_author_read_signal_stack(struct xcap_author *author)
 {
@@ -22,15 +26,32 @@ void xcap_author_read_signal_stack(struct xcap_author *author)
 	author->signal_stack_size = min(stack.ss_size, (size_t)UINT32_MAX);
 }
 
-/* glibc puts a thread's control block on top of its stack, and takes the size from the limit. */
-static void find_stack(struct xcap_author *author, u32 tid, u64 sp)
+/*
+ * glibc puts a thread's control block on top of its stack, and in it the stack's
+ * address and size, side by side. pthread_getattr_np() would allocate. Returns 0
+ * for the main thread, whose block lies elsewhere.
+ */
+static u64 thread_stack_size(const u64 *block)
 {
-	bool is_main = xcap_process.main_stack_top - sp < xcap_process.stack_limit ||
-		       tid == xcap_process.loaded_pid;
+	u64 top = (uintptr_t)block;
 
-	author->stack_top =
-		is_main ? xcap_process.main_stack_top : (uintptr_t)__builtin_thread_pointer();
-	author->stack_kib = xcap_process.stack_limit >> 10;
+	for (size_t i = STACK_FIELDS_FROM / 8; i + 1 < CONTROL_BLOCK_MIN / 8; i++) {
+		u64 start = block[i], size = block[i + 1];
+
+		if (start < top && size < start && size >= THREAD_STACK_MIN &&
+		    start + size - top - CONTROL_BLOCK_MIN < THREAD_STACK_MIN)
+			return top - start;
+	}
+	return 0;
+}
+
+static void find_stack(struct xcap_author *author)
+{
+	const u64 *block = __builtin_thread_pointer();
+	u64 size = thread_stack_size(block);
+
+	author->stack_top = size ? (uintptr_t)block : xcap_process.main_stack_top;
+	author->stack_kib = (size ?: xcap_process.stack_limit) >> 10;
 }
 
 static noinline bool older_than_capture(const struct xcap_link *link, u32 tid)
@@ -62,14 +83,14 @@ static noinline bool translate_ids(struct xcap_author *author, const struct xcap
 	return true;
 }
 
-void xcap_author_describe(struct xcap_author *author, const struct xcap_link *link, u32 tid, u64 sp)
+void xcap_author_describe(struct xcap_author *author, const struct xcap_link *link, u32 tid)
 {
 	author->tid = tid;
 	author->pid = xcap_sys(SYS_getpid);
 	author->flags = older_than_capture(link, tid) ? XCAP_THREAD_MIDWAY : 0;
 	if (link->foreign && !translate_ids(author, link))
 		author->flags |= XCAP_THREAD_FOREIGN;
-	find_stack(author, tid, sp);
+	find_stack(author);
 	xcap_author_read_signal_stack(author);
 }
 

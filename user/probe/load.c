@@ -10,7 +10,7 @@
 #include "probe/transfer.h"
 
 /* The loader runs one constructor at a time, and a stub's may come before the library's. */
-static void init_once(char **argv, char **envp)
+static void init_once(const void *gate, char **argv, char **envp)
 {
 	static bool tried;
 
@@ -21,7 +21,7 @@ static void init_once(char **argv, char **envp)
 		return;
 	xcap_thread_init();
 	xcap_transfer_init();
-	xcap_modules_update(argv ? argv[0] : NULL);
+	xcap_modules_update(argv ? argv[0] : NULL, gate);
 	WRITE_ONCE(xcap_idle_generation, xcap_generation() - 1);
 	store_release(xcap_process.enabled, true);
 }
@@ -30,9 +30,9 @@ void xcap_stub_load(void *gate, char **argv, char **envp)
 {
 	int saved_errno = errno;
 
-	init_once(argv, envp);
+	init_once(gate, argv, envp);
 	if (xcap_process.enabled && gate) {
-		xcap_modules_update(NULL);
+		xcap_modules_update(NULL, gate);
 		xcap_process_map_gate(gate);
 	}
 	errno = saved_errno;
@@ -44,6 +44,7 @@ void xcap_stub_load(void *gate, char **argv, char **envp)
  */
 void xcap_stub_unload(void *gate)
 {
+	xcap_modules_unload(gate);
 }
 
 static __attribute__((constructor(101))) void on_load(int argc, char **argv, char **envp)

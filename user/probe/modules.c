@@ -5,6 +5,7 @@
  * skips an entry whose `sequence` is odd or changes, as the writer of that entry
  * goes on to publish it.
  */
+#include <limits.h>
 #include <link.h>
 #include <sys/auxv.h>
 
@@ -13,6 +14,8 @@
 #include "control/sys.h"
 #include "control/text.h"
 #include "probe/modules.h"
+#include "probe/process.h"
+#include "probe/stub_abi.h"
 
 #define MODULE_PATH_MAX 4096
 
@@ -25,6 +28,17 @@ struct module {
 	char path[MODULE_PATH_MAX];
 };
 
+struct object {
+	struct xcap_note_module note;
+	const char *gate; /* NULL if it has no stub */
+	bool interpreted; /* it asks for a loader */
+};
+
+struct update {
+	const char *argv0;
+	const void *own_gate;
+};
+
 static struct module *modules;
 static u32 version;
 
@@ -33,29 +47,37 @@ u32 xcap_modules_version(void)
 	return __atomic_load_n(&version, __ATOMIC_SEQ_CST);
 }
 
-static void read_build_id(struct xcap_note_module *note, const char *at, size_t size, size_t align)
+static bool is_note(const Elf64_Nhdr *header, const char *owner, u32 type)
 {
+	return header->n_type == type &&
+	       header->n_namesz == xcap_text_length(owner, NAME_MAX) + 1 &&
+	       xcap_text_equal((const char *)(header + 1), owner);
+}
+
+static void read_notes(struct object *object, const char *at, size_t size, size_t align)
+{
+	struct xcap_note_module *note = &object->note;
 	const char *end = at + size;
 
 	while (at + sizeof(Elf64_Nhdr) <= end) {
 		const Elf64_Nhdr *header = (const void *)at;
 		size_t offset = DIV_ROUND_UP(sizeof(*header) + header->n_namesz, align) * align;
 
-		if (header->n_type == NT_GNU_BUILD_ID && header->n_namesz == sizeof("GNU") &&
-		    xcap_text_equal((const char *)(header + 1), "GNU")) {
+		if (is_note(header, "GNU", NT_GNU_BUILD_ID)) {
 			note->build_id_size = min(header->n_descsz, (u32)XCAP_BUILD_ID_MAX);
 			xcap_copy(note->build_id, at + offset, note->build_id_size);
+		} else if (is_note(header, XCAP_NOTE_OWNER, XCAP_NOTE_GATE)) {
+			object->gate = at + offset + *(const s32 *)(at + offset);
 		}
 		at += offset + DIV_ROUND_UP(header->n_descsz, align) * align;
 	}
 }
 
-/* Returns whether the object asks for a loader. */
-static bool describe(struct xcap_note_module *note, const struct dl_phdr_info *info)
+static void describe(struct object *object, const struct dl_phdr_info *info)
 {
-	bool interpreted = false;
+	struct xcap_note_module *note = &object->note;
 
-	xcap_zero(note, sizeof(*note));
+	xcap_zero(object, sizeof(*object));
 	note->note.type = XCAP_NOTE_MODULE;
 	note->bias = info->dlpi_addr;
 	note->start = UINT64_MAX;
@@ -67,12 +89,11 @@ static bool describe(struct xcap_note_module *note, const struct dl_phdr_info *i
 			note->start = min(note->start, start);
 			note->end = max(note->end, start + segment->p_memsz);
 		} else if (segment->p_type == PT_NOTE) {
-			read_build_id(note, (const char *)start, segment->p_memsz,
-				      segment->p_align == 8 ? 8 : 4);
+			read_notes(object, (const char *)start, segment->p_memsz,
+				   segment->p_align == 8 ? 8 : 4);
 		}
-		interpreted |= segment->p_type == PT_INTERP;
+		object->interpreted |= segment->p_type == PT_INTERP;
 	}
-	return interpreted;
 }
 
 static void set_path(char *path, const char *name)
@@ -160,27 +181,31 @@ static void publish(const struct module *module, struct xcap_link *link, u64 tim
 	xcap_note_write(&link->buffer, &note.note, sizeof(note), "", true);
 }
 
-static int add_module(struct dl_phdr_info *info, size_t size, void *argv0)
+static int add_module(struct dl_phdr_info *info, size_t size, void *data)
 {
-	struct xcap_note_module note;
-	bool interpreted = describe(&note, info);
-	u64 name_hash = hash_identity(info->dlpi_name, &note);
-	struct module *module = make_room(&note, name_hash);
+	const struct update *update = data;
+	struct object object;
+	struct xcap_note_module *note = &object.note;
+	struct module *module;
 	struct xcap_link *link;
 	struct stat st;
+	u64 name_hash;
 
+	describe(&object, info);
+	name_hash = hash_identity(info->dlpi_name, note);
+	module = make_room(note, name_hash);
 	if (!module)
 		return 0;
 	fetch_add(module->sequence, 1);
 	if (info->dlpi_name[0])
 		set_path(module->path, info->dlpi_name);
 	else
-		set_program_path(module->path, argv0, interpreted);
-	if (!note.build_id_size && !xcap_sys_stat(AT_FDCWD, module->path, &st)) {
-		note.inode = st.st_ino;
-		note.mtime_ns = st.st_mtim.tv_sec * NSEC_PER_SEC + st.st_mtim.tv_nsec;
+		set_program_path(module->path, update->argv0, object.interpreted);
+	if (!note->build_id_size && !xcap_sys_stat(AT_FDCWD, module->path, &st)) {
+		note->inode = st.st_ino;
+		note->mtime_ns = st.st_mtim.tv_sec * NSEC_PER_SEC + st.st_mtim.tv_nsec;
 	}
-	xcap_copy(&module->note, &note, sizeof(note));
+	xcap_copy(&module->note, note, sizeof(*note));
 	module->name_hash = name_hash;
 	module->loaded = true;
 	fetch_add(module->sequence, 1);
@@ -192,12 +217,25 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *argv0)
 			publish(module, link, xcap_clock_ticks(link->buffer.clock));
 		xcap_link_put(link);
 	}
+	/* Another object's constructor may call into this one before its own has run. */
+	if (object.gate && object.gate != update->own_gate)
+		xcap_process_map_gate((void *)object.gate);
 	return 0;
 }
 
-void xcap_modules_update(const char *argv0)
+void xcap_modules_update(const char *argv0, const void *own_gate)
 {
-	dl_iterate_phdr(add_module, (void *)argv0);
+	dl_iterate_phdr(add_module, &(struct update){ argv0, own_gate });
+}
+
+void xcap_modules_unload(const void *gate)
+{
+	for (struct module *module = modules; module; module = module->next) {
+		/* With no build id, a rebuilt file at the same address would pass for this one. */
+		if (!module->note.build_id_size &&
+		    (uintptr_t)gate - module->note.start < module->note.end - module->note.start)
+			module->name_hash = 0;
+	}
 }
 
 void xcap_modules_publish(struct xcap_link *link)

@@ -13,12 +13,17 @@
 #define XCAP_GATE_PAGE 4096
 #define XCAP_GATE_SIZE 8192
 
+/* An ELF note gives the distance from its own 32-bit value to the gate. */
+#define XCAP_NOTE_OWNER "xcap"
+#define XCAP_NOTE_GATE 1
+
 /* The calls that a stub reports, since they move the stack pointer behind the probes' back. */
 #define XCAP_TRANSFER_LONGJMP 0
 #define XCAP_TRANSFER_SETCONTEXT 1
 #define XCAP_TRANSFER_CATCH 2
 #define XCAP_TRANSFER_VFORK 3
 #define XCAP_TRANSFER_SIGALTSTACK 4
+#define XCAP_TRANSFER_MAKECONTEXT 5
 
 /* Where a FastCAP thunk leaves the callee's name: in the red zone, below what the probes save. */
 #define XCAP_FASTCAP_NAME_SLOT (-56)

@@ -12,6 +12,9 @@
 #define KEYS_WITHOUT_MALLOC 32
 /* More than the slow path uses. */
 #define STACK_NEEDED 1280
+/* A call this close to that of vfork() comes from the same frame, not from a signal handler. */
+#define VFORK_FRAME_BYTES 512
+#define FORK_SERIAL_BITS 24
 
 #define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
 /* The kernel kills a thread that has blocked the signal for its own fault or seccomp trap. */
@@ -33,13 +36,19 @@ static u64 begin_critical(void)
 	xcap_sys(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &old, sizeof(old));
 	xcap_thread.busy = true;
 	xcap_thread.window = NULL;
+	barrier();
 	return old;
 }
 
 static void end_critical(u64 mask)
 {
+	if (xcap_thread.writer && xcap_thread.missed)
+		xcap_writer_count_lost(xcap_thread.writer,
+				       __atomic_exchange_n(&xcap_thread.missed, 0,
+							   __ATOMIC_RELAXED));
 	if (xcap_thread.writer && !xcap_thread.vforking)
 		xcap_thread.window = xcap_writer_window(xcap_thread.writer);
+	barrier();
 	xcap_thread.busy = false;
 	xcap_sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
 }
@@ -56,7 +65,7 @@ static struct xcap_writer *own_writer(void)
 	if (self->writer || tid != self->tid)
 		self->capture_id = 0;
 	self->tid = tid;
-	self->vforking = false;
+	self->vforking = 0;
 	self->writer = xcap_writer_acquire(tid);
 	if (!self->writer)
 		return NULL;
@@ -72,6 +81,14 @@ static void put_marker(struct xcap_writer *writer, u32 kind, u64 data, u64 sp)
 			&(struct xcap_entry){ .word = XCAP_RECORD_WORD(kind, data), .sp = sp });
 }
 
+/* A child that first records in a later capture must not match one of that capture's forks. */
+static u64 fork_token_in(const struct xcap_writer *writer)
+{
+	u64 token = xcap_thread.fork_token;
+
+	return token ? XCAP_RECORD_DATA(token + (writer->link->buffer.id << 40)) : 0;
+}
+
 static noinline void change_author(struct xcap_writer *writer, u32 tid, u64 sp)
 {
 	struct xcap_thread *self = &xcap_thread;
@@ -80,7 +97,7 @@ static noinline void change_author(struct xcap_writer *writer, u32 tid, u64 sp)
 	bool is_child =
 		borrowed || (tid == xcap_process.unshared->pid && tid != xcap_process.loaded_pid);
 
-	xcap_author_describe(&writer->author, writer->link, tid, sp);
+	xcap_author_describe(&writer->author, writer->link, tid);
 	xcap_writer_read_name(writer);
 	writer->author_tid = tid;
 	if (is_new)
@@ -91,7 +108,29 @@ static noinline void change_author(struct xcap_writer *writer, u32 tid, u64 sp)
 		self->capture_id = writer->link->buffer.id;
 	xcap_writer_announce(writer, sp);
 	if (is_new && is_child)
-		put_marker(writer, XCAP_RECORD_FORKED, self->fork_token, sp);
+		put_marker(writer, XCAP_RECORD_FORKED, fork_token_in(writer), sp);
+	self->fork_token = 0;
+}
+
+/*
+ * A child of vfork() runs on its parent's TLS, and only the kernel can tell them
+ * apart. An event of the parent's does not show that the child has come and gone:
+ * it may be a signal handler's, just before the system call.
+ */
+static u32 tid_during_vfork(const struct xcap_writer *writer, u64 sp)
+{
+	struct xcap_thread *self = &xcap_thread;
+	u32 tid = xcap_sys(SYS_gettid);
+
+	if (tid != self->tid)
+		return tid;
+	self->vforking--;
+	if (writer->author_tid != tid ||
+	    sp - self->vfork_sp + VFORK_FRAME_BYTES < 2ULL * VFORK_FRAME_BYTES)
+		self->vforking = 0;
+	if (!self->vforking)
+		self->fork_token = 0;
+	return tid;
 }
 
 /* Returns the thread's writer, ready for the capture that covers the process, or NULL. */
@@ -113,11 +152,8 @@ static struct xcap_writer *prepare(u64 sp)
 	}
 	xcap_writer_set_generation(writer, generation);
 
-	/* A child of vfork() runs on its parent's TLS, and only the kernel can tell them apart. */
-	if (xcap_thread.vforking) {
-		tid = xcap_sys(SYS_gettid);
-		xcap_thread.vforking = tid != xcap_thread.tid;
-	}
+	if (xcap_thread.vforking)
+		tid = tid_during_vfork(writer, sp);
 	if (writer->author_tid != tid)
 		change_author(writer, tid, sp);
 	return writer;
@@ -147,9 +183,13 @@ bool xcap_thread_emit(const struct xcap_entry *entry)
 	if (window && READ_ONCE(window->cursor) &&
 	    xcap_window_put(window, writer->link->buffer.clock, generation, entry))
 		return true;
-	/* Busy: called from a handler of one of the few signals that stay unblocked. */
-	if (idle(generation) || xcap_thread.busy)
+	if (idle(generation))
 		return false;
+	/* Called from a handler of one of the few signals that stay unblocked. */
+	if (xcap_thread.busy) {
+		fetch_add(xcap_thread.missed, xcap_record_is_event(entry->word));
+		return false;
+	}
 	if (window && xcap_writer_starving(writer, generation, entry->word))
 		return false;
 	return emit_blocked(entry);
@@ -177,21 +217,21 @@ static void with_writer(void (*action)(struct xcap_writer *writer, u64 sp), u64 
 
 static void mark_fork(struct xcap_writer *writer, u64 sp)
 {
-	xcap_thread.fork_token =
-		(u64)writer->link->process << 24 | (fetch_add(forks, 1) & 0xffffff);
-	put_marker(writer, XCAP_RECORD_FORK, xcap_thread.fork_token, sp);
+	xcap_thread.fork_token = (u64)writer->link->process << FORK_SERIAL_BITS |
+				 fetch_add(forks, 1) % (1U << FORK_SERIAL_BITS);
+	put_marker(writer, XCAP_RECORD_FORK, fork_token_in(writer), sp);
 }
 
 static void mark_vfork(struct xcap_writer *writer, u64 sp)
 {
 	mark_fork(writer, sp);
-	xcap_thread.vforking = true;
+	xcap_thread.vforking = UINT8_MAX;
+	xcap_thread.vfork_sp = sp;
 }
 
 /* Only for a thread that has recorded: the others have no frames to hand on. */
 static void before_fork(void)
 {
-	xcap_thread.fork_token = 0;
 	if (xcap_thread.writer)
 		with_writer(mark_fork, xcap_stack_pointer());
 }
@@ -208,6 +248,10 @@ void xcap_thread_before_vfork(u64 sp)
 
 static void reread_signal_stack(struct xcap_writer *writer, u64 sp)
 {
+	/* Where the thread stands shows whether the stack lies in one of its frames. */
+	put_marker(writer, XCAP_RECORD_JUMP, sp + sizeof(void *), sp);
+	/* The same addresses in another frame are another stack, and no repetition. */
+	put_marker(writer, XCAP_RECORD_SIGNAL_STACK, 0, sp);
 	xcap_author_read_signal_stack(&writer->author);
 	xcap_writer_announce(writer, sp);
 }
@@ -234,6 +278,11 @@ static void at_thread_exit(void *value)
 	struct xcap_thread *self = &xcap_thread;
 	u64 mask;
 
+	/* After pthread_exit(), those destructors would seem to be called by the frames it left. */
+	if (!self->exit_rounds && self->writer && self->writer->author_tid)
+		xcap_thread_emit(&(struct xcap_entry){
+			.word = XCAP_RECORD_WORD(XCAP_RECORD_JUMP, self->writer->author.stack_top),
+			.sp = xcap_stack_pointer() });
 	/* Wait for the last round, so that the program's own destructors come first. */
 	if (++self->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
 		pthread_setspecific(exit_key, value);

@@ -10,10 +10,12 @@ struct xcap_thread {
 	struct xcap_window *window; /* first, for probes.S; NULL sends it to the slow path */
 	struct xcap_writer *writer;
 	u64 capture_id; /* the capture that last heard of this thread */
-	u64 fork_token;
+	u64 fork_token; /* for a child to say where its parent stood */
+	u64 vfork_sp;
 	u32 tid;
+	u32 missed; /* events of handlers that came while it was busy */
 	u8 exit_rounds;
-	bool vforking;
+	u8 vforking; /* for how many more of the parent's events a child is expected */
 	bool busy;
 };
 

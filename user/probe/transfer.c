@@ -53,18 +53,31 @@ static void emit(u32 kind, u32 arg, u64 data, u64 sp)
 		.word = XCAP_RECORD_WORD(kind, XCAP_RECORD_DATA(data)), .arg = arg, .sp = sp });
 }
 
+static void enter_new_stack(u64 top, u64 size, u64 sp)
+{
+	/* Where the thread stands shows whether the new stack lies in one of its frames. */
+	emit(XCAP_RECORD_JUMP, 0, sp + RETURN_ADDRESS_SIZE, sp);
+	emit(XCAP_RECORD_NEW_STACK, min(size, (u64)UINT32_MAX), top, sp);
+}
+
+/* There and back, which makes the stack known if uc_link or a library is what switches to it. */
+static void visit_context(const ucontext_t *context, u64 sp)
+{
+	const stack_t *stack = &context->uc_stack;
+
+	enter_new_stack((uintptr_t)stack->ss_sp + stack->ss_size - 1, stack->ss_size - 1, sp);
+	emit(XCAP_RECORD_JUMP, 0, sp + RETURN_ADDRESS_SIZE, sp);
+}
+
 static void enter_context(const ucontext_t *context, u64 sp)
 {
 	u64 target = context->uc_mcontext.gregs[REG_RSP];
 	u64 depth = target - (uintptr_t)context->uc_stack.ss_sp;
 
-	if (depth >= context->uc_stack.ss_size || *(u64 *)target != context_start) {
+	if (depth >= context->uc_stack.ss_size || *(u64 *)target != context_start)
 		emit(XCAP_RECORD_JUMP, 0, target, sp);
-		return;
-	}
-	/* Where the thread stands shows whether the new stack lies in one of its frames. */
-	emit(XCAP_RECORD_JUMP, 0, sp + RETURN_ADDRESS_SIZE, sp);
-	emit(XCAP_RECORD_NEW_STACK, min(depth, (u64)UINT32_MAX), target, sp);
+	else
+		enter_new_stack(target, depth, sp);
 }
 
 void xcap_stub_transfer(const void *target, unsigned int kind, uintptr_t sp)
@@ -77,6 +90,11 @@ void xcap_stub_transfer(const void *target, unsigned int kind, uintptr_t sp)
 	case XCAP_TRANSFER_SETCONTEXT:
 		if (target)
 			enter_context(target, sp);
+		break;
+	case XCAP_TRANSFER_MAKECONTEXT:
+		/* Some libraries give only the top, and a size of 0. */
+		if (((const ucontext_t *)target)->uc_stack.ss_size >= XCAP_PAGE_SIZE)
+			visit_context(target, sp);
 		break;
 	case XCAP_TRANSFER_CATCH:
 		emit(XCAP_RECORD_JUMP, 0, sp + RETURN_ADDRESS_SIZE, sp);

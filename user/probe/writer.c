@@ -108,6 +108,7 @@ void xcap_writer_set_link(struct xcap_writer *writer, struct xcap_link *link)
 
 	writer->link = link;
 	writer->lost = 0;
+	writer->gap = false;
 	writer->author_tid = 0;
 	if (has_capture(writer))
 		writer->claimant = (struct xcap_claimant){
@@ -172,11 +173,14 @@ void xcap_writer_announce(struct xcap_writer *writer, u64 sp)
 	author->flags &= ~XCAP_THREAD_NEW;
 }
 
-/* Moves on from a held window, to the one that has been held the longest if none is free. */
+/* Moves on from a held window. Only if none is free does it give up on the next one's probe. */
 static void choose_window(struct xcap_writer *writer)
 {
-	if (!xcap_writer_window(writer)->held_cursor)
-		return;
+	for (int i = 0; i < WRITER_WINDOWS; i++) {
+		if (!xcap_writer_window(writer)->held_cursor)
+			return;
+		writer->current = (writer->current + 1) % WRITER_WINDOWS;
+	}
 	writer->current = (writer->current + 1) % WRITER_WINDOWS;
 	xcap_window_settle(xcap_writer_window(writer), &writer->link->buffer, true);
 }
@@ -200,18 +204,30 @@ static bool refill(struct xcap_writer *writer, u64 sp)
 		xcap_writer_read_name(writer);
 	}
 	xcap_writer_announce(writer, sp);
-	if (writer->lost)
+	if (writer->gap)
 		put_plain(writer, XCAP_RECORD_GAP, 0, writer->lost, sp);
 	writer->lost = 0;
+	writer->gap = false;
 	return true;
+}
+
+void xcap_writer_count_lost(struct xcap_writer *writer, u32 events)
+{
+	while (has_capture(writer) && events--)
+		xcap_chunk_count_loss(&writer->link->buffer, writer->claimant.writer);
 }
 
 static void count_loss(struct xcap_writer *writer, u64 word)
 {
+	u32 kind = XCAP_RECORD_KIND(word);
+
+	/* Without one of these the frames that follow would be misplaced. */
+	writer->gap |= kind >= XCAP_RECORD_JUMP && kind <= XCAP_RECORD_FIBER;
 	if (!xcap_record_is_event(word))
 		return;
+	writer->gap = true;
 	writer->lost++;
-	xcap_chunk_count_loss(&writer->link->buffer, writer->claimant.writer);
+	xcap_writer_count_lost(writer, 1);
 }
 
 bool xcap_writer_put(struct xcap_writer *writer, const struct xcap_entry *entry)
@@ -225,7 +241,7 @@ bool xcap_writer_put(struct xcap_writer *writer, const struct xcap_entry *entry)
 
 bool xcap_writer_starving(struct xcap_writer *writer, u32 generation, u64 word)
 {
-	if (!writer->lost || xcap_writer_window(writer)->cursor ||
+	if (!writer->gap || xcap_writer_window(writer)->cursor ||
 	    !xcap_link_is_fresh(writer->link, generation) ||
 	    xcap_chunk_available(&writer->link->buffer))
 		return false;

@@ -38,6 +38,7 @@ struct xcap_writer {
 	u32 author_tid; /* in its own namespace; not the owner's during vfork() */
 	u32 current;
 	u32 generation;
+	bool gap; /* records are missing since the last chunk, if only some that are no events */
 };
 
 struct xcap_writer *xcap_writer_acquire(u32 tid);
@@ -52,6 +53,8 @@ void xcap_writer_read_name(struct xcap_writer *writer);
 bool xcap_writer_put(struct xcap_writer *writer, const struct xcap_entry *entry);
 void xcap_writer_put_name(struct xcap_writer *writer, u32 tid, const char *name, u64 sp);
 void xcap_writer_flush(struct xcap_writer *writer);
+/* For whole calls that could not be written, and so leave no gap. */
+void xcap_writer_count_lost(struct xcap_writer *writer, u32 events);
 
 /* Whether it has no chunk and none is to be had. If so, it has counted the entry as lost. */
 bool xcap_writer_starving(struct xcap_writer *writer, u32 generation, u64 word);

@@ -115,10 +115,19 @@ void xcap_elf_read(const struct xcap_elf_file *file, u64 address, void *to, size
 	}
 }
 
+static u64 section_size(const struct xcap_elf_file *file, const char *name)
+{
+	Elf_Scn *section = xcap_elf_section(file, name);
+	GElf_Shdr header;
+
+	return section && gelf_getshdr(section, &header) ? header.sh_size : 0;
+}
+
 struct search {
 	struct xcap_elf_file *found;
 	const struct xcap_module *module;
 	const char *section;
+	u64 size_to_beat;
 	const char *link; /* the debuglink, or NULL */
 	GElf_Word link_crc;
 };
@@ -143,7 +152,7 @@ static bool try_path(const struct search *search, char *path)
 	if ((by_id || search->link) && open_regular(file, path) &&
 	    !((by_id ? is_module(file, search->module, NULL) :
 		       file_crc(file->fd) == search->link_crc) &&
-	      xcap_elf_section(file, search->section)))
+	      section_size(file, search->section) > search->size_to_beat))
 		xcap_elf_close(file);
 	free(path);
 	return file->elf;
@@ -194,7 +203,7 @@ bool xcap_elf_open_debug(struct xcap_elf_file *debug, const struct xcap_elf_file
 			 const struct xcap_module *module, const struct xcap_debug_dirs *dirs,
 			 const char *section)
 {
-	struct search search = { .found = debug, .module = module, .section = section };
+	struct search search = { debug, module, section, section_size(binary, section) };
 
 	debug->elf = NULL;
 	if (binary->elf)
@@ -202,7 +211,8 @@ bool xcap_elf_open_debug(struct xcap_elf_file *debug, const struct xcap_elf_file
 	if (try_link(&search, "", "") || try_link(&search, "", ".debug/") ||
 	    try_build_id(&search, SYSTEM_DEBUG_DIR) || try_link(&search, SYSTEM_DEBUG_DIR, ""))
 		return true;
-	xcap_array_for_each(dir, dirs) {
+	xcap_array_for_each(dir, dirs)
+	{
 		if (try_build_id(&search, *dir) || try_link(&search, *dir, "") ||
 		    try_tree(&search, *dir, SEARCH_DEPTH))
 			return true;

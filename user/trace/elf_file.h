@@ -31,8 +31,8 @@ bool xcap_elf_open(struct xcap_elf_file *file, const char *path, const struct xc
 bool xcap_elf_recheck(struct xcap_elf_file *file, const struct xcap_module *module,
 		      const struct xcap_file_stamp *stamp);
 /*
- * Opens a file of that module which has a section of that name: by build id and
- * debuglink, in the system's places and in `dirs`. `binary` need not be open.
+ * Opens a file of that module which has more of that section than `binary`: by build
+ * id and debuglink, in the system's places and in `dirs`. `binary` need not be open.
  */
 bool xcap_elf_open_debug(struct xcap_elf_file *debug, const struct xcap_elf_file *binary,
 			 const struct xcap_module *module, const struct xcap_debug_dirs *dirs,

@@ -11,11 +11,12 @@ void xcap_symbolizer_load(struct xcap_symbolizer *symbolizer, const struct xcap_
 	const struct xcap_module *module = &names->modules.at[symbolizer->module];
 	struct xcap_elf_file debug;
 
-	if (xcap_elf_section(&symbolizer->binary, ".symtab")) {
-		xcap_symtab_load(&symbolizer->symtab, &symbolizer->binary, ".symtab");
-	} else if (xcap_elf_open_debug(&debug, &symbolizer->binary, module, dirs, ".symtab")) {
+	/* First, since `strip -x` leaves a table without the static functions. */
+	if (xcap_elf_open_debug(&debug, &symbolizer->binary, module, dirs, ".symtab")) {
 		xcap_symtab_load(&symbolizer->symtab, &debug, ".symtab");
 		xcap_elf_close(&debug);
+	} else if (xcap_elf_section(&symbolizer->binary, ".symtab")) {
+		xcap_symtab_load(&symbolizer->symtab, &symbolizer->binary, ".symtab");
 	} else {
 		xcap_symtab_load(&symbolizer->symtab, &symbolizer->binary, ".dynsym");
 	}
@@ -104,7 +105,8 @@ void xcap_symbolizer_free(struct xcap_symbolizer *symbolizer)
 /* Lets the sites that have names already keep their functions. */
 static void adopt_functions(struct xcap_symbolizer *symbolizer, const struct xcap_names *names)
 {
-	xcap_array_for_each(function, &names->functions) {
+	xcap_array_for_each(function, &names->functions)
+	{
 		struct xcap_symbol *symbol =
 			function->named && function->module == symbolizer->module ?
 				xcap_symtab_find(&symbolizer->symtab, function->address) :
@@ -120,7 +122,8 @@ void xcap_names_complete(struct xcap_names *names, const struct xcap_debug_dirs 
 	struct xcap_map symbolizers = { 0 };
 	struct xcap_symbolizer *symbolizer;
 
-	xcap_array_for_each(site, &names->sites) {
+	xcap_array_for_each(site, &names->sites)
+	{
 		const struct xcap_function *function = &names->functions.at[site->function];
 		const struct xcap_module *module = &names->modules.at[function->module];
 
@@ -139,7 +142,6 @@ void xcap_names_complete(struct xcap_names *names, const struct xcap_debug_dirs 
 		}
 		xcap_symbolizer_name(symbolizer, names, site);
 	}
-	xcap_map_for_each(symbolizer, &symbolizers)
-		xcap_symbolizer_free(symbolizer);
+	xcap_map_for_each(symbolizer, &symbolizers) xcap_symbolizer_free(symbolizer);
 	xcap_map_free_values(&symbolizers);
 }

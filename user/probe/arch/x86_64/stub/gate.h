@@ -29,16 +29,16 @@ FUNCTION __wrap_\name
 	endbr64
 	IF_GATE_OPEN 2f
 1:	jmp	__real_\name@PLT
-2:	mov	%rsp, %rdx
-	SAVE	%rdi
-	SAVE	%rsi
-	SAVE	%rsi
+2:	.irp	register, %rdi, %rsi, %rdx, %rcx, %r8, %r9, %rax
+	SAVE	\register
+	.endr
+	lea	56(%rsp), %rdx
 	mov	\target, %rdi
 	mov	$\kind, %esi
 	call	*xcap_stub_transfer@GOTPCREL(%rip)
-	RESTORE	%rsi
-	RESTORE	%rsi
-	RESTORE	%rdi
+	.irp	register, %rax, %r9, %r8, %rcx, %rdx, %rsi, %rdi
+	RESTORE	\register
+	.endr
 	jmp	1b
 END __wrap_\name
 .endm

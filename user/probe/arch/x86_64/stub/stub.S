@@ -47,4 +47,11 @@ __xcap_gate:
 	.zero XCAP_GATE_SIZE
 	.size __xcap_gate, . - __xcap_gate
 
+	.section .note.xcap, "a", @note
+	.balign 4
+	.long 2f - 1f, 4, XCAP_NOTE_GATE
+1:	.asciz XCAP_NOTE_OWNER
+2:	.balign 4
+	.long __xcap_gate - .
+
 OBJECT_NOTES

@@ -8,6 +8,7 @@ REPORT_BEFORE siglongjmp, XCAP_TRANSFER_LONGJMP
 REPORT_BEFORE __longjmp_chk, XCAP_TRANSFER_LONGJMP
 REPORT_BEFORE setcontext, XCAP_TRANSFER_SETCONTEXT
 REPORT_BEFORE swapcontext, XCAP_TRANSFER_SETCONTEXT, %rsi
+REPORT_BEFORE makecontext, XCAP_TRANSFER_MAKECONTEXT
 REPORT_BEFORE vfork, XCAP_TRANSFER_VFORK
 
 /* Afterwards, when the kernel has checked the arguments and can be asked. */

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT
+/* A child of fork() stands where its parent did. A token ties the two moments together. */
+#include "analysis/replay_private.h"
+
+/* A deeper stack is not worth copying for every child. */
+#define FORKED_DEPTH_MAX 4096
+
+static bool stands_as_before(const struct forked_stack *fork, const struct xcap_stack *stack)
+{
+	const struct xcap_frame *saved = fork->frames.at;
+
+	if (fork->frames.count != xcap_stack_depth(stack) || fork->truncated != stack->truncated)
+		return false;
+	xcap_for_each_frame(frame, stack)
+	{
+		if (frame->site != saved->site || frame->sp != saved->sp)
+			return false;
+		saved++;
+	}
+	return true;
+}
+
+void forks_save(struct xcap_replay *replay, const struct xcap_stack *stack, u64 token)
+{
+	struct forked_stack *fork = &replay->forks[replay->forks_made % FORKS_KEPT];
+
+	if (xcap_stack_depth(stack) > FORKED_DEPTH_MAX)
+		return;
+	if (token == fork->token + fork->children && stands_as_before(fork, stack)) {
+		fork->children++;
+		return;
+	}
+	fork = &replay->forks[++replay->forks_made % FORKS_KEPT];
+	fork->token = token;
+	fork->children = 1;
+	fork->truncated = stack->truncated;
+	fork->frames.count = 0;
+	xcap_for_each_frame(frame, stack) * xcap_array_add(&fork->frames) = *frame;
+}
+
+static const struct forked_stack *find(const struct xcap_replay *replay, u64 token)
+{
+	for (u32 age = 0; token && age < FORKS_KEPT; age++) {
+		const struct forked_stack *fork =
+			&replay->forks[(replay->forks_made - age) % FORKS_KEPT];
+
+		if (token - fork->token < fork->children)
+			return fork;
+	}
+	return NULL;
+}
+
+void forks_inherit(struct xcap_replay *replay, struct xcap_thread *thread, u64 token)
+{
+	const struct forked_stack *fork = find(replay, token);
+	struct xcap_stack *own = thread->own;
+
+	thread->space->truncated = true;
+	if (!stack_is_empty(own) || thread->stack != own)
+		return;
+	if (!fork || fork->truncated) {
+		own->truncated = true;
+		stack_push_roots(replay, thread);
+	}
+	if (!fork)
+		return;
+	xcap_array_for_each(frame, &fork->frames)
+	{
+		if (stack_is_empty(own) || frame->sp <= own->top->sp)
+			stack_push(replay, thread, own, frame->site, frame->sp,
+				   XCAP_FRAME_INHERITED | (frame->flags & XCAP_FRAME_BRACKET));
+	}
+}
