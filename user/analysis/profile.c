@@ -168,11 +168,11 @@ static int by_calls(const void *left, const void *right)
 						     compare(a->function, b->function);
 }
 
-void xcap_profile_build(struct xcap_profile *profile, struct xcap_trace *trace,
-			struct xcap_filter filter)
+void xcap_profile_walk(struct xcap_profile *profile, struct xcap_walk *walk)
 {
-	struct xcap_walk walk = { .trace = trace, .filter = filter, .visitor = &profile->visitor };
+	const struct xcap_trace *trace = walk->trace;
 
+	walk->visitor = &profile->visitor;
 	*profile = (struct xcap_profile){
 		.visitor = profiler,
 		.functions = xcap_zalloc(trace->names.functions.count, sizeof(*profile->functions)),
@@ -180,7 +180,7 @@ void xcap_profile_build(struct xcap_profile *profile, struct xcap_trace *trace,
 		.has_waits = trace->setup.sees,
 	};
 	grow_edges(profile);
-	xcap_walk_run(&walk);
+	xcap_walk_run(walk);
 	for (size_t i = 0; i <= profile->edge_mask; i++) {
 		if (profile->edges[i].key)
 			add_edge(profile, &profile->edges[i]);
@@ -188,9 +188,15 @@ void xcap_profile_build(struct xcap_profile *profile, struct xcap_trace *trace,
 	free(profile->edges);
 	for (size_t i = 0; i < profile->count; i++)
 		xcap_array_sort(&profile->functions[i].callers, by_calls);
-	profile->too_deep = walk.too_deep;
-	profile->exact = !walk.too_deep && !trace->summary.lost && xcap_trace_complete(trace) &&
+	profile->too_deep = walk->too_deep;
+	profile->exact = !walk->too_deep && !trace->summary.lost && xcap_trace_complete(trace) &&
 			 !xcap_trace_needs_more(trace);
+}
+
+void xcap_profile_build(struct xcap_profile *profile, struct xcap_trace *trace,
+			struct xcap_filter filter)
+{
+	xcap_profile_walk(profile, &(struct xcap_walk){ .trace = trace, .filter = filter });
 }
 
 void xcap_profile_free(struct xcap_profile *profile)

@@ -41,6 +41,8 @@ struct xcap_profile {
 
 void xcap_profile_build(struct xcap_profile *profile, struct xcap_trace *trace,
 			struct xcap_filter filter);
+/* The same, with the caller's own walk, whose visitor it fills in. */
+void xcap_profile_walk(struct xcap_profile *profile, struct xcap_walk *walk);
 void xcap_profile_free(struct xcap_profile *profile);
 
 static inline u64 xcap_profile_running(const struct xcap_function_profile *function)

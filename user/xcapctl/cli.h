@@ -22,7 +22,7 @@ struct command {
 
 extern const struct command command_start, command_stop, command_comment, command_dump,
 	command_status, command_record, command_info, command_events, command_report, command_slow,
-	command_diff;
+	command_diff, command_export;
 
 /* The one that is running. */
 extern const struct command *cli_command;
@@ -35,10 +35,12 @@ enum cli_option {
 	OPTION_CALLERS,
 	OPTION_DEBUG_DIR,
 	OPTION_FAIL_ABOVE,
+	OPTION_FORMAT,
 	OPTION_FROM,
 	OPTION_INTERRUPTS,
 	OPTION_JSON,
 	OPTION_MAX_SNAPSHOTS,
+	OPTION_MIN_DURATION,
 	OPTION_MIN_SHARE,
 	OPTION_NO_SOFTIRQ,
 	OPTION_PID,

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* Streams a profile.proto, gzipped as pprof's readers expect. It knows nothing of traces. */
+#ifndef XCAP_EXPORT_PPROF_WRITER_H
+#define XCAP_EXPORT_PPROF_WRITER_H
+
+#include <stdio.h>
+
+#include "trace/names.h"
+
+struct xcap_pprof {
+	FILE *out;
+	struct z_stream_s *gzip;
+	struct xcap_bytes pending;
+	u64 strings, mappings, frames;
+	size_t types;
+};
+
+void xcap_pprof_begin(struct xcap_pprof *pprof, FILE *out);
+/* One for each of a sample's values, in their order, before the first sample. */
+void xcap_pprof_add_type(struct xcap_pprof *pprof, const char *type, const char *unit,
+			 bool is_default);
+void xcap_pprof_set_time(struct xcap_pprof *pprof, u64 realtime_ns, u64 duration_ns);
+/* These two return its id. A frame's `mapping` and `line` may be 0, and its `file` NULL. */
+u64 xcap_pprof_add_mapping(struct xcap_pprof *pprof, const struct xcap_module *module);
+u64 xcap_pprof_add_frame(struct xcap_pprof *pprof, const char *name, u64 mapping, const char *file,
+			 u32 line);
+/* The innermost frame first. */
+void xcap_pprof_add_sample(struct xcap_pprof *pprof, const u64 *frames, size_t depth,
+			   const u64 *values);
+void xcap_pprof_finish(struct xcap_pprof *pprof);
+
+#endif

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "analysis/tree.h"
+#include "export/export.h"
+#include "xcapctl/output.h"
+#include "xcapctl/progress.h"
+#include "xcapctl/reading.h"
+
+#define FORMATS "perfetto, chrome, pprof, folded or callgrind"
+#define STREAM_BUFFER_SIZE 65536
+
+static const char help[] =
+	"Usage: xcapctl export --format FORMAT [FILE] -o OUT [OPTIONS]\n"
+	"\n"
+	"Writes a trace (trace.bin; - for standard input) for another tool:\n"
+	"\n"
+	"  perfetto    a timeline of calls, threads' states, CPUs and interrupts, for Perfetto\n"
+	"  chrome      a timeline as JSON, five times the size, for viewers of Chrome's traces\n"
+	"  pprof       calls, running time and waiting time by stack, for `go tool pprof`\n"
+	"  folded      time by stack, for flamegraph.pl\n"
+	"  callgrind   time and calls by function, with files and lines, for KCachegrind\n"
+	"\n"
+	"  -o OUT                   standard output by default; an existing file is kept as OUT.old\n"
+	"  --min-duration TIME      leave shorter calls out of a timeline\n" READING_HELP "\n"
+	"Examples:\n"
+	"  xcapctl export --format perfetto --min-duration 10us -o trace.pftrace\n"
+	"  xcapctl export --format folded | flamegraph.pl > flames.svg\n";
+
+static const struct option long_options[] = {
+	{ "format", required_argument, NULL, OPTION_FORMAT },
+	{ "min-duration", required_argument, NULL, OPTION_MIN_DURATION },
+	{ "output", required_argument, NULL, 'o' },
+	READING_OPTIONS,
+	{ NULL },
+};
+
+struct job {
+	struct reading reading;
+	const struct xcap_format *format;
+	struct xcap_export export;
+	struct output output;
+	struct progress progress;
+	u64 written;
+	int err; /* of the first write that failed */
+};
+
+static const struct xcap_format *find_format(const char *name)
+{
+	static const struct xcap_format *const formats[] = {
+		&xcap_format_perfetto, &xcap_format_chrome,    &xcap_format_pprof,
+		&xcap_format_folded,   &xcap_format_callgrind,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (!strcmp(formats[i]->name, name))
+			return formats[i];
+	}
+	cli_usage_error("there is no format '%s'; --format takes " FORMATS, name);
+}
+
+static bool is_trace(const struct reading *reading, const struct stat *file)
+{
+	struct stat trace;
+
+	return !fstat(reading->trace.blocks.fd, &trace) && trace.st_dev == file->st_dev &&
+	       trace.st_ino == file->st_ino;
+}
+
+/* An existing file moves to OUT.old, which would destroy a trace of that name too. */
+static bool would_destroy_trace(const struct reading *reading, const char *path)
+{
+	struct stat file;
+	char *real, *old;
+	bool would;
+
+	if (!strcmp(path, "-"))
+		return !fstat(STDOUT_FILENO, &file) && is_trace(reading, &file);
+	if (stat(path, &file))
+		return false;
+	real = realpath(path, NULL);
+	old = xcap_format("%s.old", real ?: path);
+	would = is_trace(reading, &file) || (!stat(old, &file) && is_trace(reading, &file));
+	free(real);
+	free(old);
+	return would;
+}
+
+/* A stream of our own, because stdio does not keep the cause of a failure. */
+static ssize_t write_stream(void *cookie, const char *bytes, size_t size)
+{
+	struct job *job = cookie;
+
+	for (size_t done = 0; done < size && !job->err;) {
+		ssize_t more = write(job->output.fd, bytes + done, size - done);
+
+		if (more >= 0)
+			done += more;
+		else if (errno != EINTR)
+			job->err = -errno;
+	}
+	job->written += size;
+	return job->err ? 0 : (ssize_t)size;
+}
+
+static bool after_slice(struct xcap_walk *walk, const struct xcap_slice *slice, u64 offset)
+{
+	struct job *job = container_of(walk, struct job, export.walk);
+
+	progress_update(&job->progress, offset, walk->trace->blocks.size);
+	return !job->err;
+}
+
+static void write_export(struct job *job)
+{
+	struct xcap_export *export = &job->export;
+	char buffer[STREAM_BUFFER_SIZE];
+
+	export->walk = (struct xcap_walk){ .trace = &job->reading.trace,
+					   .filter = job->reading.filter,
+					   .after_slice = after_slice };
+	export->debug_dirs = &job->reading.debug_dirs;
+	export->out = fopencookie(job, "w", (cookie_io_functions_t){ .write = write_stream });
+	if (!export->out) {
+		job->err = -errno;
+		return;
+	}
+	setvbuf(export->out, buffer, _IOFBF, sizeof(buffer));
+	progress_begin(&job->progress, !isatty(job->output.fd));
+	job->format->write(export);
+	fclose(export->out);
+	progress_end(&job->progress);
+}
+
+static void warn_of_limits(const struct job *job)
+{
+	const struct xcap_export *export = &job->export;
+	const struct xcap_format *format = job->format;
+
+	if (format->items_viewable && export->items > format->items_viewable)
+		cli_say("warning: %s has %s slices in %s, and a viewer may not open more than %s; leave out short calls with --min-duration, or choose a stretch with --from and --to",
+			job->output.name, count_text(export->items), size_text(job->written),
+			count_text(format->items_viewable));
+	if (export->past_depth)
+		cli_say("warning: calls over %s deep %s", count_text(format->depth_max),
+			format->is_timeline ? "are left out" : "stand at that depth");
+	if (export->walk.too_deep)
+		cli_say("warning: calls over %s deep are not counted", count_text(XCAP_DEPTH_MAX));
+	if (export->past_paths)
+		cli_say("warning: the trace has over %s paths; calls on the others count as their callers' own time",
+			count_text(XCAP_TREE_NODES_MAX));
+}
+
+/* The other tool will not know what the trace lacks. */
+static void warn_of_gaps(const struct job *job)
+{
+	const struct xcap_trace *trace = &job->reading.trace;
+	u64 lost = trace->summary.lost + trace->summary.kernel_lost;
+	u32 module = job->export.module_without_lines;
+
+	reading_warn(&job->reading);
+	if (lost)
+		cli_say("warning: %s events were lost while recording, and are missing from the export",
+			count_text(lost));
+	if (!job->export.items)
+		cli_say("warning: the export is empty, as %s",
+			reading_is_filtered(&job->reading) || job->export.min_duration ?
+				"no call passes the filters" :
+				"the trace has no calls");
+	if (module)
+		cli_say("note: no lines for %s, which was built without -g, or is stripped, changed or gone; --debug-dir DIR finds its debug file",
+			xcap_module_name(&trace->names, module) ?: "a module");
+}
+
+static int export_to(struct job *job, const char *path)
+{
+	int status, err;
+
+	if (would_destroy_trace(&job->reading, path))
+		return cli_fail("writing there would destroy the trace; name another file with -o");
+	if (output_open(&job->output, path))
+		return EXIT_FAILURE;
+	if (job->format->is_binary && isatty(job->output.fd)) {
+		output_close(&job->output);
+		return cli_fail("%s's format is not for a terminal; give -o a file",
+				job->format->name);
+	}
+	write_export(job);
+	status = job->err ? EXIT_FAILURE : output_commit(&job->output);
+	err = output_close(&job->output);
+	if (job->err || err) {
+		output_explain(&job->output, job->err ?: err,
+			       "name another place with -o, or export less with --from and --to");
+		return EXIT_FAILURE;
+	}
+	if (!status) {
+		warn_of_limits(job);
+		warn_of_gaps(job);
+	}
+	return status;
+}
+
+static int run(int argc, char **argv)
+{
+	struct job job = { .reading = READING_INIT };
+	const char *path = "-";
+	int option, status;
+
+	while ((option = cli_next_option(argc, argv)) != -1) {
+		if (option == 'o')
+			path = optarg;
+		else if (option == OPTION_FORMAT)
+			job.format = find_format(optarg);
+		else if (option == OPTION_MIN_DURATION)
+			job.export.min_duration = cli_duration("--min-duration", optarg);
+		else
+			reading_take_option(&job.reading, option);
+	}
+	if (!job.format)
+		cli_usage_error("--format is missing; it takes " FORMATS);
+	if (job.export.min_duration && !job.format->is_timeline)
+		cli_usage_error("--min-duration is for perfetto and chrome; %s adds up all calls",
+				job.format->name);
+	if (reading_open(&job.reading, argc, argv))
+		return EXIT_FAILURE;
+	status = export_to(&job, path);
+	reading_close(&job.reading);
+	return status;
+}
+
+const struct command command_export = {
+	"export", "write a trace for Perfetto, pprof or another tool", help, long_options, "o:",
+	run,
+};

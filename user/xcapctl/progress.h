@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* A bar on standard error, if that is a terminal and the work takes a while. */
+#ifndef XCAP_XCAPCTL_PROGRESS_H
+#define XCAP_XCAPCTL_PROGRESS_H
+
+#include "util/base.h"
+
+struct progress {
+	u64 due; /* when it is next drawn */
+	bool drawn;
+};
+
+void progress_begin(struct progress *progress, bool wanted);
+void progress_update(struct progress *progress, u64 done, u64 all);
+/* Wipes the bar. */
+void progress_end(struct progress *progress);
+
+#endif
