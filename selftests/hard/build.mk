@@ -2,14 +2,15 @@
 #
 # Every build of every hard program, for the tests on the host and in the guest alike.
 
-HARD := $(patsubst selftests/hard/programs/%,$(BUILD)/selftests/hard/%.built, \
-	$(wildcard selftests/hard/programs/*.c*))
+HARD := $(patsubst %,$(BUILD)/%.built,$(wildcard selftests/hard/*.c selftests/hard/programs/*.c*))
 
-$(HARD): $(BUILD)/selftests/hard/%.built: selftests/hard/programs/% \
+$(HARD): $(BUILD)/%.built: % \
 		$(wildcard selftests/hard/programs/*.h) $(STUBS) | $(RUNTIME) $(BUILD)/lib/libxcap.a
+	@mkdir -p $(@D)
 	$(call say,XCAP-CC)PYTHONPATH=selftests python3 -B selftests/hard/cases.py $< && touch $@
 
 # These have a copy of the library in them.
-$(BUILD)/selftests/hard/linking.c.built: $(BUILD)/lib/libxcap.a $(BUILD)/bin/xcap-cc
+$(BUILD)/selftests/hard/programs/linking.c.built $(BUILD)/selftests/hard/programs/unwinding.cc.built: \
+	 $(BUILD)/lib/libxcap.a $(BUILD)/bin/xcap-cc
 
 SELFTESTS += $(HARD)

@@ -47,8 +47,10 @@ class Program:
     def __init__(self, source, flags):
         self.source, self.flags, self.text = source, flags, source.read_text()
         self.name = "_".join([source.stem, *re.findall(r"[a-z0-9]+", re.sub("-Wl|-D", " ", flags).lower())])
+        # CallCAP is what clang has anyway.
+        compilers = ["gcc"] if "callcap" in flags else answers(self.text, "only")
         self.builds = [(compiler, level) for level in LEVELS
-                       for compiler in answers(self.text, "only") or ("gcc", "clang")]
+                       for compiler in compilers or ("gcc", "clang")]
 
     def folder(self, compiler, level):
         return BUILT / self.name / f"{compiler}{level}"

@@ -102,7 +102,7 @@ void fiber_follow(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp
 		space_free_id(thread->space, id);
 	if (!target)
 		target = space_discover(replay, thread, sp, id);
-	else if (id && !target->fiber)
+	else if (id && target->fiber != id)
 		space_give_id(thread->space, target, id);
 	space_switch(replay, thread, target);
 }

@@ -80,8 +80,16 @@ static void enlist(struct xcap_space *space, struct xcap_stack *stack)
 	space->stacks = stack;
 }
 
+static void forget_fiber(struct xcap_space *space, struct xcap_stack *stack)
+{
+	if (stack->fiber)
+		xcap_map_put(&space->fibers, stack->fiber, NULL);
+	stack->fiber = 0;
+}
+
 void space_give_id(struct xcap_space *space, struct xcap_stack *stack, u64 fiber)
 {
+	forget_fiber(space, stack);
 	stack->fiber = fiber;
 	xcap_map_put(&space->fibers, fiber, stack);
 }
@@ -102,13 +110,6 @@ struct xcap_stack *space_add_stack(struct xcap_replay *replay, struct xcap_threa
 	else
 		tsearch(stack, &space->by_address, by_top);
 	return stack;
-}
-
-static void forget_fiber(struct xcap_space *space, struct xcap_stack *stack)
-{
-	if (stack->fiber)
-		xcap_map_put(&space->fibers, stack->fiber, NULL);
-	stack->fiber = 0;
 }
 
 void space_free_id(struct xcap_space *space, u64 fiber)

@@ -5,6 +5,8 @@
 #define SLOT sizeof(struct xcap_record)
 /* No stack pointer has such a high half. */
 #define NO_KEY UINT64_MAX
+/* Handlers may come so often that only blocking them lets a record through. */
+#define TRIES_MAX 4
 
 _Static_assert(offsetof(struct xcap_window, cursor) == WINDOW_CURSOR, "see probes.S");
 _Static_assert(offsetof(struct xcap_window, key) == WINDOW_KEY_TIME, "see probes.S");
@@ -47,8 +49,11 @@ bool xcap_window_put(struct xcap_window *window, enum xcap_clock clock, u32 gene
 {
 	u64 slots, cursor, old_key, key, now;
 	struct xcap_record *slot;
+	int tries = 0;
 
 	do {
+		if (tries++ == TRIES_MAX)
+			return false;
 		cursor = READ_ONCE(window->cursor);
 		barrier();
 		if (!cursor || READ_ONCE(window->generation) != generation)

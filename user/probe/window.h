@@ -57,7 +57,7 @@ struct xcap_entry {
 
 void xcap_window_open(struct xcap_window *window, const struct xcap_buffer *buffer, u32 chunk,
 		      u32 generation);
-/* False if there is no room, or the window is of another generation. */
+/* False if there is no room, the window is of another generation, or handlers keep cutting in. */
 bool xcap_window_put(struct xcap_window *window, enum xcap_clock clock, u32 generation,
 		     const struct xcap_entry *entry);
 void xcap_window_seal(struct xcap_window *window, const struct xcap_buffer *buffer);

@@ -26,7 +26,8 @@ struct coroutine {
 static void create(struct coroutine *coroutine, void (*body)(void), char *stack, size_t size)
 {
 	getcontext(&coroutine->context);
-	coroutine->context.uc_stack = (stack_t){ stack, 0, size };
+	coroutine->context.uc_stack.ss_sp = stack;
+	coroutine->context.uc_stack.ss_size = size;
 	coroutine->context.uc_link = NULL;
 	makecontext(&coroutine->context, body, 0);
 }
@@ -38,7 +39,7 @@ struct coroutine {
 	uint64_t id;
 };
 
-void swap_stacks(void ***from, void **to);
+void swap_stacks(void ***from, void **to) __asm__("swap_stacks");
 __asm__(".text\n"
 	"swap_stacks:\n"
 	"push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15\n"

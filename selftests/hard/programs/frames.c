@@ -3,6 +3,7 @@
  * Deep recursion, frames that are realigned or change size, tail calls, and live registers.
  *
  * flags:
+ * flags: --xcap-probes=callcap
  * flags: -fomit-frame-pointer -fstack-protector-all -fstack-clash-protection
  * calls: main>descend=1 descend>descend=20000 descend>bottom=1 main>aligned=3 aligned>growing=3
  * calls: growing>grown=12 main>ping=1 *>pong=500 *>relay=500 main>mix=1 main>sum=1 main>last=1

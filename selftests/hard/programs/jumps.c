@@ -3,6 +3,7 @@
  * Every kind of longjmp, each followed by a call whose arguments reach below the frames that went.
  *
  * flags:
+ * flags: --xcap-probes=callcap
  * flags: -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -w -fno-pie -no-pie
  * calls: main>attempt=12 attempt>dive=12 dive>dive=240 attempt>wide=12 main>last=1
  * calls: main>builtin=1 builtin>builtin_jump=1 builtin>landed=1

@@ -3,6 +3,8 @@
  * Handlers on stacks above, below and inside the thread's; nested; and one that jumps out of a
  * stack overflow.
  *
+ * flags:
+ * flags: --xcap-probes=callcap
  * calls: *>visit=8 visit>signalled=8 signalled>first=8 first>second=8 second>handled=8
  * calls: visit>resumed=8 main>overflow=1 overflow>rescued=1 *>rescue=1
  * calls: main>lend=1 main>tower=1 tower>tower=40 tower>summit=1
