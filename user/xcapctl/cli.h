@@ -22,7 +22,7 @@ struct command {
 
 extern const struct command command_start, command_stop, command_comment, command_dump,
 	command_status, command_record, command_info, command_events, command_report, command_slow,
-	command_diff, command_export;
+	command_view, command_diff, command_export;
 
 /* The one that is running. */
 extern const struct command *cli_command;
@@ -30,6 +30,7 @@ extern const struct command *cli_command;
 /* Options with no letter. Each command takes those that it lists. */
 enum cli_option {
 	OPTION_HELP = 256,
+	OPTION_BARS,
 	OPTION_BUFFER,
 	OPTION_CACHE,
 	OPTION_CALLERS,
@@ -45,6 +46,7 @@ enum cli_option {
 	OPTION_NO_SOFTIRQ,
 	OPTION_PID,
 	OPTION_RING,
+	OPTION_SLOW,
 	OPTION_SNAPSHOT,
 	OPTION_SNAPSHOT_INTERVAL,
 	OPTION_SORT,

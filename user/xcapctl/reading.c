@@ -56,6 +56,16 @@ void reading_close(struct reading *reading)
 	xcap_array_free(&reading->debug_dirs);
 }
 
+void reading_tell_version(const struct reading *reading, reading_teller *tell)
+{
+	if (xcap_trace_needs_more(&reading->trace))
+		tell("warning: %s is from a newer xcap, and this one may count its calls wrongly; upgrade xcap",
+		     reading->path);
+	else if (reading->trace.has_unknown)
+		tell("note: %s is from a newer xcap, and has records that this one skips",
+		     reading->path);
+}
+
 void reading_warn(const struct reading *reading)
 {
 	if (reading->trace.damaged)
@@ -64,52 +74,49 @@ void reading_warn(const struct reading *reading)
 	else if (reading->trace.cut_short)
 		cli_say("warning: %s is cut short, or still being written; this shows its first %s",
 			reading->path, duration_text(reading->trace.summary.end));
-	if (xcap_trace_needs_more(&reading->trace))
-		cli_say("warning: %s is from a newer xcap, and this one may count its calls wrongly; upgrade xcap",
-			reading->path);
-	else if (reading->trace.has_unknown)
-		cli_say("note: %s is from a newer xcap, and has records that this one skips",
-			reading->path);
+	reading_tell_version(reading, cli_say);
 }
 
-static void print_unnamed(const struct xcap_names *names)
+static void tell_unnamed(const struct xcap_names *names, reading_teller *tell)
 {
 	xcap_array_for_each(site, &names->sites) {
 		const struct xcap_function *function = &names->functions.at[site->function];
 
 		if (function->named || !function->module)
 			continue;
-		print_wrapped(
-			"Note: %s was stripped, changed or gone, so its functions are shown by address; --debug-dir DIR finds its symbols.",
-			xcap_module_name(names, function->module));
+		tell("Note: %s was stripped, changed or gone, so its functions are shown by address; --debug-dir DIR finds its symbols.",
+		     xcap_module_name(names, function->module));
 		return;
 	}
 }
 
-void reading_print_caveats(const struct reading *reading)
+void reading_tell_caveats(const struct reading *reading, reading_teller *tell)
 {
 	const struct xcap_trace *trace = &reading->trace;
 	const struct xcap_summary *summary = &trace->summary;
 	u64 lost = summary->lost + summary->kernel_lost;
 
 	if (!xcap_trace_complete(trace))
-		print_wrapped("Warning: the file is %s, so calls are missing.",
-			      trace->damaged ? "damaged" : "cut short");
+		tell("Warning: the file is %s, so calls are missing.",
+		     trace->damaged ? "damaged" : "cut short");
 	if (summary->end_reason == XCAP_END_FULL)
-		print_wrapped(
-			"Warning: the buffer was full after %s, and %s later events were lost.",
-			duration_text(summary->end), count_text(lost));
+		tell("Warning: the buffer was full after %s, and %s later events were lost.",
+		     duration_text(summary->end), count_text(lost));
 	else if (lost)
-		print_wrapped("Warning: %s events were lost, so %s.", count_text(lost),
-			      summary->lost ? "calls are missing" : "some waits count as running");
+		tell("Warning: %s events were lost, so %s.", count_text(lost),
+		     summary->lost ? "calls are missing" : "some waits count as running");
 	if (summary->overwritten)
-		print_wrapped("Note: the ring has overwritten %s events; this is its last %s.",
-			      count_text(summary->overwritten),
-			      duration_text(summary->end - summary->begin));
+		tell("Note: the ring has overwritten %s events; this is its last %s.",
+		     count_text(summary->overwritten),
+		     duration_text(summary->end - summary->begin));
 	if ((trace->setup.sees & XCAP_SEES_SOFTIRQ) && !(trace->setup.sees & XCAP_SEES_TASKLET))
-		print_wrapped(
-			"Note: this kernel has no tasklet tracepoints, so tasklets count as their softirq.");
-	print_unnamed(&trace->names);
+		tell("Note: this kernel has no tasklet tracepoints, so tasklets count as their softirq.");
+	tell_unnamed(&trace->names, tell);
+}
+
+void reading_print_caveats(const struct reading *reading)
+{
+	reading_tell_caveats(reading, print_wrapped);
 }
 
 void reading_print_heading(const struct reading *reading)

@@ -50,7 +50,11 @@ void reading_close(struct reading *reading);
 void reading_warn(const struct reading *reading);
 /* For the top of a report: what is missing from the trace. */
 void reading_print_caveats(const struct reading *reading);
-/* One line on the trace, and then those. */
+/* Those sentences, and any on a trace from a newer xcap, for a command that shows them itself. */
+typedef printf_like(1, 2) void reading_teller(const char *format, ...);
+void reading_tell_caveats(const struct reading *reading, reading_teller *tell);
+void reading_tell_version(const struct reading *reading, reading_teller *tell);
+/* One line on the trace, and then what is missing from it. */
 void reading_print_heading(const struct reading *reading);
 /* After the events are read: opens a document on standard output, with what the trace lacks. */
 void reading_begin_json(struct xcap_json *json, const struct xcap_trace *trace);
