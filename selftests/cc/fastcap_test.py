@@ -183,8 +183,9 @@ class ByHand(Case):
                 self.record()
                 self.assert_calls("plain_eight", {"nested": 5})
                 self.assert_calls("plain_double", {"plain_eight": 5})
-                for name, calls in ("probed", 5), ("getppid", 1), ("nanosleep", 1):
-                    self.assert_calls(name, {"main": calls})
+                self.assert_calls("probed", {"main": 5})
+                for name in "probed_wide", "getppid", "nanosleep":
+                    self.assert_calls(name, {"main": 1})
                 self.assertGreaterEqual(self.function("nanosleep")["self_ns"], 19 * xcap.MS)
 
     def test_six_probes(self):

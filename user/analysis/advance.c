@@ -11,11 +11,12 @@ static struct quick_step make_quick(const struct xcap_names *names, const struct
 		.sp_change = step->sp_change,
 		.function = site->function,
 		.site = site - names->sites.at,
-		.match = entry || site->probe == XCAP_PROBE_PENTER ? 0 : UINT32_MAX,
+		.match = entry || site->probe != XCAP_PROBE_CALLCAP ? 0 : UINT32_MAX,
 		.entry = entry,
+		.bracket = bracket_flags(site),
 	};
 
-	if (step->kind <= XCAP_STEP_EXIT && site->probe != XCAP_PROBE_FASTCAP &&
+	if (step->kind <= XCAP_STEP_EXIT && !(quick.bracket & XCAP_FRAME_BY_HAND) &&
 	    !(site->flags & special))
 		quick.reach = entry ? NEAR_BYTES : 1;
 	return quick;
@@ -50,13 +51,13 @@ static void skim(struct xcap_replay *replay, struct xcap_thread *thread, u32 end
 		u64 now = time + delays[position], next_sp = sp + step->sp_change;
 
 		if (unlikely(now >= until || top->sp - next_sp - step->entry >= step->reach ||
-			     (top->flags & SPECIAL_FRAME) ||
+			     (top->flags & SPECIAL_FRAME) != (step->bracket & (step->entry - 1U)) ||
 			     ((top->function ^ step->function) & step->match)))
 			break;
 		top[1].sp = next_sp;
 		top[1].function = step->function;
 		top[1].site = step->site;
-		top[1].flags = flags;
+		top[1].flags = flags | step->bracket;
 		top += 2L * step->entry - 1;
 		time = now;
 		sp = next_sp;

@@ -11,8 +11,7 @@ static bool stands_as_before(const struct forked_stack *fork, const struct xcap_
 
 	if (fork->frames.count != xcap_stack_depth(stack) || fork->truncated != stack->truncated)
 		return false;
-	xcap_for_each_frame(frame, stack)
-	{
+	xcap_for_each_frame(frame, stack) {
 		if (frame->site != saved->site || frame->sp != saved->sp)
 			return false;
 		saved++;
@@ -35,7 +34,8 @@ void forks_save(struct xcap_replay *replay, const struct xcap_stack *stack, u64 
 	fork->children = 1;
 	fork->truncated = stack->truncated;
 	fork->frames.count = 0;
-	xcap_for_each_frame(frame, stack) * xcap_array_add(&fork->frames) = *frame;
+	xcap_for_each_frame(frame, stack)
+		*xcap_array_add(&fork->frames) = *frame;
 }
 
 static const struct forked_stack *find(const struct xcap_replay *replay, u64 token)
@@ -64,10 +64,9 @@ void forks_inherit(struct xcap_replay *replay, struct xcap_thread *thread, u64 t
 	}
 	if (!fork)
 		return;
-	xcap_array_for_each(frame, &fork->frames)
-	{
+	xcap_array_for_each(frame, &fork->frames) {
 		if (stack_is_empty(own) || frame->sp <= own->top->sp)
 			stack_push(replay, thread, own, frame->site, frame->sp,
-				   XCAP_FRAME_INHERITED | (frame->flags & XCAP_FRAME_BRACKET));
+				   XCAP_FRAME_INHERITED | (frame->flags & XCAP_FRAME_BRACKETS));
 	}
 }

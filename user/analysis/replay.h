@@ -23,6 +23,8 @@
 #define XCAP_FRAME_AWAITS_PART (1U << 3)
 #define XCAP_FRAME_BRACKET (1U << 4) /* from FastCAP, with no entry of its own yet */
 #define XCAP_FRAME_HOSTS (1U << 5)   /* a coroutine's or signal stack lies in its locals */
+#define XCAP_FRAME_BY_HAND (1U << 6) /* a bracket that is not of --xcap-fastcap */
+#define XCAP_FRAME_BRACKETS (XCAP_FRAME_BRACKET | XCAP_FRAME_BY_HAND)
 #define XCAP_FRAME_VISITOR (1U << 8) /* this and higher bits are the visitor's */
 
 /* The frame before it in memory is its caller's. Before the first lies one of function 0. */

@@ -27,8 +27,16 @@ struct quick_step {
 	u32 site;
 	u32 match; /* the bits of `function` that an exit's frame must have too */
 	u16 reach; /* how far below the top frame the shortcut applies; 0 if there is none */
-	u16 entry;
+	u8 entry;
+	u8 bracket; /* the flags of the frame that it opens or closes */
 };
+
+static inline u32 bracket_flags(const struct xcap_site *site)
+{
+	if (site->probe != XCAP_PROBE_FASTCAP)
+		return 0;
+	return site->flags & XCAP_SITE_BY_NAME ? XCAP_FRAME_BRACKET : XCAP_FRAME_BRACKETS;
+}
 
 /* A moment at which a thread's events must be taken in order with all the others. */
 struct appointment {

@@ -8,8 +8,8 @@
 
 #include "analysis/replay_private.h"
 
-/* The top frame needs steps.c if it has one of these. */
-#define SPECIAL_FRAME (XCAP_FRAME_HOSTS | XCAP_FRAME_BRACKET)
+/* The top frame needs steps.c if it has one of these, unless the step closes that bracket. */
+#define SPECIAL_FRAME (XCAP_FRAME_HOSTS | XCAP_FRAME_BRACKETS)
 
 /* How long after filter.from an entry of this thread is selected. */
 static inline u64 selected_span(const struct xcap_replay *replay, const struct xcap_thread *thread)
@@ -39,15 +39,16 @@ static always_inline void take_shortcuts(struct xcap_replay *replay, struct xcap
 		if (unlikely(now >= until || top->sp - next_sp - step->entry >= step->reach))
 			break;
 		if (step->entry) {
-			if (unlikely(top == stack->last))
+			if (unlikely(top == stack->last || (top->flags & XCAP_FRAME_BY_HAND)))
 				break;
 			thread->now = now;
 			frame_open(stack, ++top, step->function, step->site, next_sp, now,
-				   now - from < span ? XCAP_FRAME_SELECTED : 0);
+				   (now - from < span ? XCAP_FRAME_SELECTED : 0) | step->bracket);
 			if (calls->enter)
 				calls->enter(visitor, thread, stack);
 		} else {
-			if (unlikely(top == stack->base || (top->flags & SPECIAL_FRAME) ||
+			if (unlikely(top == stack->base ||
+				     (top->flags & SPECIAL_FRAME) != step->bracket ||
 				     ((top->function ^ step->function) & step->match)))
 				break;
 			thread->now = now;

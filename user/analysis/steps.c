@@ -36,11 +36,6 @@ static void follow(struct xcap_replay *replay, struct xcap_thread *thread, u64 s
 		space_follow(replay, thread, sp, announced);
 }
 
-static bool is_by_name(const struct xcap_replay *replay, const struct xcap_frame *frame)
-{
-	return xcap_names_site(replay->names, frame->site)->flags & XCAP_SITE_BY_NAME;
-}
-
 /* Whether an entry is the top frame going on, and so no call. */
 static bool continues(const struct xcap_replay *replay, struct xcap_frame *top,
 		      const struct xcap_site *site, u64 sp)
@@ -51,10 +46,9 @@ static bool continues(const struct xcap_replay *replay, struct xcap_frame *top,
 		return false;
 	/* xcap-cc has bracketed a call that XCAP_FASTCAP() brackets already. */
 	if (site->probe == XCAP_PROBE_FASTCAP)
-		return (site->flags & XCAP_SITE_BY_NAME) && (flags & XCAP_FRAME_BRACKET) &&
-		       !is_by_name(replay, top);
+		return (site->flags & XCAP_SITE_BY_NAME) && (flags & XCAP_FRAME_BY_HAND);
 	if (flags & XCAP_FRAME_BRACKET) {
-		top->flags &= ~XCAP_FRAME_BRACKET;
+		top->flags &= ~XCAP_FRAME_BRACKETS;
 		top->sp = sp;
 		return true;
 	}
@@ -75,7 +69,7 @@ static bool shares_frame(const struct xcap_replay *replay, const struct xcap_sta
 
 	/* The macro's bracket holds the calls in its arguments; xcap-cc's holds one call alone. */
 	if (host->flags & XCAP_FRAME_BRACKET)
-		return host->site != number && !is_by_name(replay, host);
+		return host->site != number && (host->flags & XCAP_FRAME_BY_HAND);
 	if (site->probe != XCAP_PROBE_CALLCAP)
 		return false;
 	if (site->flags & XCAP_SITE_INLINED)
@@ -98,8 +92,7 @@ static void enter(struct xcap_replay *replay, struct xcap_thread *thread, u32 nu
 	while (stack->top != stack->base && stack->top->sp == sp &&
 	       !shares_frame(replay, stack, number))
 		stack_pop(replay, thread, stack, false);
-	stack_push(replay, thread, stack, number, sp,
-		   site->probe == XCAP_PROBE_FASTCAP ? XCAP_FRAME_BRACKET : 0);
+	stack_push(replay, thread, stack, number, sp, bracket_flags(site));
 }
 
 enum match {
@@ -108,15 +101,12 @@ enum match {
 	MATCH_EXACT
 };
 
-static enum match match_exit(const struct xcap_replay *replay, const struct xcap_frame *frame,
-			     const struct xcap_site *site, u64 sp)
+static enum match match_exit(const struct xcap_frame *frame, const struct xcap_site *site, u64 sp)
 {
 	bool bracket = frame->flags & XCAP_FRAME_BRACKET;
 	bool same_function = frame->function == site->function;
 
-	if (bracket != (site->probe == XCAP_PROBE_FASTCAP))
-		return MATCH_NONE;
-	if (bracket && is_by_name(replay, frame) != !!(site->flags & XCAP_SITE_BY_NAME))
+	if ((frame->flags & XCAP_FRAME_BRACKETS) != bracket_flags(site))
 		return MATCH_NONE;
 	if (site->probe == XCAP_PROBE_PENTER) {
 		/* The second is a nested function whose code could not be read. */
@@ -130,14 +120,13 @@ static enum match match_exit(const struct xcap_replay *replay, const struct xcap
 	return frame->sp == sp ? MATCH_EXACT : MATCH_LOOSE;
 }
 
-static struct xcap_frame *find_exiting(const struct xcap_replay *replay,
-				       const struct xcap_thread *thread,
+static struct xcap_frame *find_exiting(const struct xcap_thread *thread,
 				       const struct xcap_site *site, u64 sp)
 {
 	struct xcap_frame *loose = NULL;
 
 	for (struct xcap_frame *frame = thread->stack->top; frame != thread->stack->base; frame--) {
-		enum match match = match_exit(replay, frame, site, sp);
+		enum match match = match_exit(frame, site, sp);
 
 		if (match == MATCH_EXACT)
 			return frame;
@@ -170,7 +159,7 @@ static void leave_unentered(struct xcap_replay *replay, struct xcap_thread *thre
 static void leave(struct xcap_replay *replay, struct xcap_thread *thread, u32 number, u64 sp)
 {
 	const struct xcap_site *site = xcap_names_site(replay->names, number);
-	struct xcap_frame *frame = find_exiting(replay, thread, site, sp);
+	struct xcap_frame *frame = find_exiting(thread, site, sp);
 	struct xcap_stack *stack = thread->stack;
 
 	if (!frame) {

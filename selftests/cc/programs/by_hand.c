@@ -22,9 +22,11 @@ KEEP long nested(void)
 int main(void)
 {
 	struct timespec pause = { 0, 20000000 };
+	struct wide wide = { { 1, 2, 3, 4, 5 } };
 
 	for (int i = 0; i < 5; i++)
 		CHECK(nested() == 33 && XCAP_FASTCAP(probed, i) == i + 2);
+	CHECK(XCAP_FASTCAP(probed_wide, wide) == 5);
 	CHECK(XCAP_FASTCAP(getppid) > 0);
 	CHECK(!XCAP_FASTCAP(nanosleep, &pause, NULL));
 	XCAP_FASTCAP(free, NULL);

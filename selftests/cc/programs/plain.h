@@ -38,5 +38,6 @@ void plain_switch(void **save, void *to);
 long neighbour(long value);
 long probed(long value);
 long probed_alias(long value);
+long probed_wide(struct wide wide);
 
 #endif

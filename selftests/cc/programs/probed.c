@@ -8,4 +8,9 @@ long probed(long value)
 	return value + addend;
 }
 
+long probed_wide(struct wide wide)
+{
+	return wide.at[4];
+}
+
 long probed_alias(long value) __attribute__((alias("probed")));
