@@ -18,7 +18,8 @@ static void charge(struct xcap_replay *replay, struct xcap_thread *thread, struc
 
 void thread_charge_waits(struct xcap_replay *replay, struct xcap_thread *thread)
 {
-	xcap_array_for_each(wait, &thread->fiber.waits) charge(replay, thread, *wait);
+	xcap_array_for_each(wait, &thread->fiber.waits)
+		charge(replay, thread, *wait);
 	thread->fiber.waits.count = 0;
 }
 
@@ -55,6 +56,8 @@ struct xcap_replay *xcap_replay_new(const struct xcap_names *names,
 	replay->names = names;
 	replay->summary = summary;
 	replay->filter = filter;
+	/* A new thread's cursor has 0, and must not seem to point into a slice. */
+	replay->slices = 1;
 	replay->visitor = visitor ?: &nobody;
 	replay->tasks.wait = on_wait;
 	replay->tasks.interrupt = on_interrupt;
@@ -147,8 +150,7 @@ void thread_end(struct xcap_replay *replay, struct xcap_thread *thread, u64 time
 
 static void free_ended(struct xcap_replay *replay)
 {
-	xcap_array_for_each(thread, &replay->ended)
-	{
+	xcap_array_for_each(thread, &replay->ended) {
 		stack_free((*thread)->own);
 		xcap_array_free(&(*thread)->fiber.waits);
 		free(*thread);
@@ -163,10 +165,11 @@ static void make_appointment(struct xcap_replay *replay, struct xcap_thread *thr
 	*xcap_array_add(&replay->agenda) = (struct appointment){ time, order, thread };
 }
 
-/* A step of these kinds may hand a stack from one thread to another. */
+/* A step of these kinds may hand a stack from one thread to another, or end the suspended ones. */
 static bool concerns_others(const struct xcap_step *step)
 {
-	return step->kind >= XCAP_STEP_JUMP && step->kind <= XCAP_STEP_FORKED;
+	return (step->kind >= XCAP_STEP_JUMP && step->kind <= XCAP_STEP_FORKED) ||
+	       step->kind == XCAP_STEP_GAP;
 }
 
 static bool ends_thread(const struct xcap_step *step)
@@ -244,8 +247,8 @@ static void plan(struct xcap_replay *replay)
 	replay->agenda.count = 0;
 	replay->active.count = 0;
 	xcap_array_reserve(&replay->next_run, slice->runs.count);
-	xcap_array_for_each(step, &slice->steps) needs_order |=
-		slice->runs.count > 1 && concerns_others(step);
+	xcap_array_for_each(step, &slice->steps)
+		needs_order |= slice->runs.count > 1 && concerns_others(step);
 	for (u32 i = 0; i < slice->runs.count; i++) {
 		struct xcap_thread *thread = add_run(replay, i);
 
@@ -300,7 +303,8 @@ void xcap_replay_slice(struct xcap_replay *replay, const struct xcap_slice *slic
 			take_system(replay, &slice->system.at[taken++]);
 		}
 	}
-	xcap_array_for_each(thread, &replay->active) advance_thread(replay, *thread, UINT64_MAX);
+	xcap_array_for_each(thread, &replay->active)
+		advance_thread(replay, *thread, UINT64_MAX);
 
 	/* No cursor points into this slice any more. */
 	replay->slices++;
@@ -320,9 +324,11 @@ void xcap_replay_finish(struct xcap_replay *replay, u64 time)
 	struct xcap_thread *thread;
 
 	replay->active.count = 0;
-	xcap_map_for_each(thread, &replay->threads) * xcap_array_add(&replay->active) = thread;
+	xcap_map_for_each(thread, &replay->threads)
+		*xcap_array_add(&replay->active) = thread;
 	xcap_array_sort(&replay->active, by_id);
-	xcap_array_for_each(open, &replay->active) thread_end(replay, *open, time, false);
+	xcap_array_for_each(open, &replay->active)
+		thread_end(replay, *open, time, false);
 	free_ended(replay);
 	xcap_tasks_clear(&replay->tasks);
 }
@@ -353,8 +359,7 @@ void xcap_replay_free(struct xcap_replay *replay)
 
 static bool holds_selected(const struct xcap_stack *stack)
 {
-	xcap_for_each_frame(frame, stack)
-	{
+	xcap_for_each_frame(frame, stack) {
 		if (frame->flags & XCAP_FRAME_SELECTED)
 			return true;
 	}
@@ -366,13 +371,11 @@ bool xcap_replay_has_selected(const struct xcap_replay *replay)
 	const struct xcap_thread *thread;
 	const struct xcap_space *space;
 
-	xcap_map_for_each(thread, &replay->threads)
-	{
+	xcap_map_for_each(thread, &replay->threads) {
 		if (holds_selected(thread->own))
 			return true;
 	}
-	xcap_map_for_each(space, &replay->spaces)
-	{
+	xcap_map_for_each(space, &replay->spaces) {
 		for (const struct xcap_stack *stack = space->stacks; stack; stack = stack->next) {
 			if (holds_selected(stack))
 				return true;
