@@ -209,6 +209,17 @@ class Limits(Case):
                          env={**os.environ, "XCAP_MEMORY_MIB": "64"})
         self.assertRegex(done.stderr, "needs over 64 MiB .* threads")
 
+    def test_threads_that_each_take_the_stack_of_the_next(self):
+        count = 60_000
+        steps = [step(ENTRY, 2 * TOP, 1)] + [step(ENTRY, (i << 24) - TOP, 2) for i in range(count)]
+        runs = [forge.run(i, 2, time) for time in (0, 100) for i in range(count)]
+        codes = [code for shift in (0, 1) for i in range(count)
+                 for code in (0, 1 + (i + shift) % count)]
+        data = forge.file(forge.setup(), NAMES, forge.raw_slice(steps, runs, codes, delay=0),
+                          forge.summary())
+        functions = json.loads(self.read(data, "report", "--json", mib=1024).stdout)["functions"]
+        self.assertEqual([each["calls"] for each in functions], [2 * count, 2 * count])
+
     def test_writer_keeps_to_the_ratio(self):
         """The open stack of a deep recursion packs thousands to one."""
         (self.dir / "deep.c").write_text("""

@@ -3,6 +3,7 @@
 import ctypes
 import struct
 import zlib
+from collections import Counter
 
 from format import page
 from format.page import ENTRY, EXIT
@@ -83,10 +84,10 @@ def system(delay, kind, tid=101, other=0, value=0, data=b"", cpu=0):
 
 def raw_slice(steps, runs, codes, events=(), begin=0, length=1000, delay=10, more=b""):
     """Every event comes `delay` after the one before."""
-    tallies = [sum(codes.count(code) for code, each in enumerate(steps) if each[0] == kind)
-               for kind in (ENTRY, EXIT)]
+    kinds = Counter(steps[code][0] for code in codes)
     return page.SLICE, b"".join((
-        fields(begin, length, 0, 0, *tallies), listed(steps), listed(runs), listed(events),
+        fields(begin, length, 0, 0, kinds[ENTRY], kinds[EXIT]),
+        listed(steps), listed(runs), listed(events),
         struct.pack(f"<{len(codes)}H", *codes), bytes([delay]) * len(codes), more))
 
 

@@ -14,6 +14,8 @@
 #define CONTEXT_ARGUMENT_BYTES 256
 /* Stacks overlap only where one lies in a frame of another. */
 #define NESTED_STACKS_MAX 16
+/* A thread that catches up may need another to, and each of them takes room on our own stack. */
+#define CATCHING_UP_MAX 256
 
 struct xcap_space *space_join(struct xcap_replay *replay, u32 process)
 {
@@ -239,11 +241,14 @@ struct xcap_stack *space_take(struct xcap_replay *replay, const struct xcap_thre
 bool space_catch_up(struct xcap_replay *replay, const struct xcap_thread *thread,
 		    const struct xcap_stack *stack)
 {
+	static __thread u32 nesting;
 	struct xcap_thread *other = stack ? stack->thread ?: stack->owner : NULL;
 
-	if (!other || other->advancing || other == thread)
+	if (!other || other->advancing || other == thread || nesting == CATCHING_UP_MAX)
 		return false;
+	nesting++;
 	advance_thread(replay, other, thread->now + 1);
+	nesting--;
 	return true;
 }
 

@@ -47,10 +47,11 @@ static inline bool xcap_decoder_full(const struct xcap_decoder *decoder)
 
 static inline u64 xcap_timescale_ns(const struct xcap_timescale *scale, u64 ticks)
 {
-	s64 ns = (s64)(scale->ns + (u64)((__int128)(s64)(ticks - scale->ticks) * scale->slope >>
-					 XCAP_SLOPE_SHIFT));
+	/* In 128 bits, so that later ticks never give an earlier time, whatever the buffer held. */
+	__int128 ns =
+		scale->ns + (((__int128)ticks - scale->ticks) * scale->slope >> XCAP_SLOPE_SHIFT);
 
-	return min((u64)max(ns, 0LL), XCAP_TIME_MAX - 1);
+	return min(max(ns, 0), (__int128)XCAP_TIME_MAX - 1);
 }
 
 #endif

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0
+#undef NDEBUG
+#include <assert.h>
+
+#include "analysis/merge.h"
+#include "analysis/profile.h"
+#include "analysis/survey.h"
+#include "analysis/tree.h"
+#include "fuzz/examine.h"
+#include "trace/symbolizer.h"
+
+/* A time that has wrapped below zero fails one of these. */
+static void check_call(struct xcap_visitor *visitor, struct xcap_thread *thread,
+		       struct xcap_stack *stack, const struct xcap_call *call)
+{
+	assert(call->end >= stack->top->entered);
+	assert(call->total <= call->end - stack->top->entered);
+	assert(stack->top->callees <= call->total);
+	for (int state = 0; state < XCAP_SUSPENDED; state++)
+		assert(xcap_stack_away(stack, state) <= call->total);
+}
+
+static void check_calls(struct xcap_trace *trace, struct xcap_filter filter)
+{
+	struct xcap_visitor visitor = { .leave = check_call };
+
+	xcap_walk_run(&(struct xcap_walk){ .trace = trace, .filter = filter, .visitor = &visitor });
+}
+
+static void check_views(struct xcap_trace *trace, struct xcap_filter filter)
+{
+	struct xcap_walk walk = { .trace = trace, .filter = filter };
+	u64 flat_self = 0, tree_self = 0;
+	struct xcap_profile profile;
+	struct xcap_tree tree;
+
+	xcap_profile_build(&profile, trace, filter);
+	for (size_t i = 0; i < profile.count; i++) {
+		const struct xcap_histogram *durations = &profile.functions[i].durations;
+
+		assert(xcap_histogram_count(durations) + profile.functions[i].incomplete ==
+		       profile.functions[i].calls);
+		assert(xcap_histogram_percentile(durations, 50) <=
+		       xcap_histogram_percentile(durations, 99));
+		assert(xcap_function_name(&trace->names, i));
+		flat_self += profile.functions[i].self;
+	}
+	assert(!profile.exact || xcap_trace_complete(trace));
+	xcap_profile_free(&profile);
+
+	xcap_tree_build(&tree, &walk);
+	xcap_array_for_each(node, &tree.nodes)
+		tree_self += node->self;
+	assert(flat_self == tree_self);
+	xcap_tree_free(&tree);
+}
+
+static void check_events(struct xcap_trace *trace)
+{
+	struct xcap_cursor cursor;
+	enum xcap_item item;
+
+	xcap_cursor_init(&cursor, trace, 0);
+	while ((item = xcap_cursor_next(&cursor)) != XCAP_ITEM_END) {
+		struct xcap_merged event;
+		struct xcap_merge merge;
+		u64 time = 0;
+
+		if (item != XCAP_ITEM_SLICE)
+			continue;
+		xcap_merge_init(&merge, &cursor.slice);
+		for (; xcap_merge_next(&merge, &event); time = event.time) {
+			assert(event.time >= time);
+			assert(!event.system ||
+			       strlen(xcap_system_text(&cursor.slice, event.system)) <=
+				       XCAP_COMMENT_MAX);
+		}
+		xcap_merge_free(&merge);
+	}
+	xcap_cursor_free(&cursor);
+}
+
+bool examine_trace(const char *path)
+{
+	struct xcap_filter window = XCAP_FILTER_ALL;
+	struct xcap_error error;
+	struct xcap_trace trace;
+	bool complete = false;
+
+	if (!xcap_trace_open(&trace, path, &error)) {
+		xcap_names_complete(&trace.names, &(struct xcap_debug_dirs){ 0 });
+		if (!trace.has_summary)
+			xcap_survey_trace(&trace);
+		check_calls(&trace, XCAP_FILTER_ALL);
+		window.from = trace.checkpoints.count ? trace.checkpoints.at[0].time + 1 : 0;
+		window.to = window.from + trace.summary.end / 2;
+		check_views(&trace, window);
+		check_events(&trace);
+		xcap_trace_verify(&trace);
+		complete = xcap_trace_complete(&trace);
+	}
+	xcap_trace_close(&trace);
+	return complete;
+}
