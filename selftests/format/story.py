@@ -11,8 +11,8 @@ from format.page import ENTRY, EXIT
 IDLE, HIDDEN = 0, 2**32 - 1
 SWITCH, WAKEUP, MIGRATE, SOFTIRQ, TASKLET, IRQ, NAME, COMMENT = 0, 1, 2, 3, 5, 7, 9, 11
 SEES = {"kmod": 63, "perf": 1, "none": 0}
-THREAD_EXITS = 10
-FRAME = 64
+OWN_STACK, THREAD_EXITS = 7, 10
+FRAME, STACK_KIB = 64, 8192
 NET_RX, TASKLET_VECTOR = 3, 6
 
 
@@ -34,6 +34,8 @@ class Thread:
                                   encoded(data), self.cpu if cpu is None else cpu))
 
     def enter(self, function):
+        if not self.steps:
+            self.steps.append((self.now, OWN_STACK, self.sp, self.sp))
         self.sp -= FRAME
         self.steps.append((self.now, ENTRY, self.sp, self.story.number("functions", function)))
 
@@ -111,7 +113,8 @@ class Story:
         for thread in self.threads:
             time, sp, first = begin, 0, len(codes)
             for at, kind, at_sp, value in (each for each in thread.steps if begin <= each[0] < end):
-                codes.append(steps.setdefault(forge.step(kind, at_sp - sp, value), len(steps)))
+                step = forge.step(kind, at_sp - sp, value, STACK_KIB if kind == OWN_STACK else 0)
+                codes.append(steps.setdefault(step, len(steps)))
                 delays.append(at - time)
                 time, sp = at, at_sp
             if len(codes) > first:

@@ -16,15 +16,24 @@ u64 xcap_tracks_add(struct xcap_tracks *tracks, u32 pid, const char *format, ...
 	return track.id;
 }
 
-static void describe_thread(struct xcap_tracks *tracks, const struct xcap_thread *thread)
+/* One with no task is from another pid namespace, and may share its ids with a third. */
+static bool is_told_by_ids(const struct xcap_thread *thread)
+{
+	return thread->task && thread->identity.pid;
+}
+
+/* Returns its track. */
+static u64 describe_thread(struct xcap_tracks *tracks, const struct xcap_thread *thread)
 {
 	const struct xcap_identity *who = &thread->identity;
-	struct xcap_track_info track = { thread->own->tag, who->pid, who->tid, who->name };
+	struct xcap_track_info track = { xcap_track_of_thread(who->pid, who->tid), who->pid,
+					 who->tid, who->name };
 	u64 hash = xcap_hash_bytes(who->name, strlen(who->name), 0) | 1;
 
 	if (xcap_map_get(&tracks->described, track.id) != hash)
 		tracks->format->describe(tracks, &track);
 	xcap_map_set(&tracks->described, track.id, hash);
+	return track.id;
 }
 
 static void begin_thread(struct xcap_visitor *visitor, struct xcap_thread *thread)
@@ -33,24 +42,19 @@ static void begin_thread(struct xcap_visitor *visitor, struct xcap_thread *threa
 
 	if (!thread->selected)
 		return;
-	/* One with no task is from another pid namespace, and may share its ids with a third. */
-	if (thread->task && who->pid) {
-		thread->own->tag = xcap_track_of_thread(who->pid, who->tid);
-		describe_thread(tracks_of(visitor), thread);
-	} else {
+	if (is_told_by_ids(thread))
+		thread->own->tag = describe_thread(tracks_of(visitor), thread);
+	else
 		thread->own->tag =
 			xcap_tracks_add(tracks_of(visitor), who->pid, "%s %u", who->name, who->tid);
-	}
 }
 
 static void end_thread(struct xcap_visitor *visitor, struct xcap_thread *thread, bool exited)
 {
 	struct xcap_tracks *tracks = tracks_of(visitor);
 
-	if (xcap_track_is_thread(thread->own->tag)) {
-		describe_thread(tracks, thread);
-		xcap_map_set(&tracks->described, thread->own->tag, 0);
-	}
+	if (thread->selected && is_told_by_ids(thread))
+		xcap_map_set(&tracks->described, describe_thread(tracks, thread), 0);
 	if (tracks->format->retire)
 		tracks->format->retire(tracks, thread);
 }

@@ -157,13 +157,10 @@ static void warn_of_limits(const struct job *job)
 static void warn_of_gaps(const struct job *job)
 {
 	const struct xcap_trace *trace = &job->reading.trace;
-	u64 lost = trace->summary.lost + trace->summary.kernel_lost;
 	u32 module = job->export.module_without_lines;
 
-	reading_warn(&job->reading);
-	if (lost)
-		cli_say("warning: %s events were lost while recording, and are missing from the export",
-			count_text(lost));
+	reading_tell_caveats(&job->reading, cli_say);
+	reading_tell_version(&job->reading, cli_say);
 	if (!job->export.items)
 		cli_say("warning: the export is empty, as %s",
 			reading_is_filtered(&job->reading) || job->export.min_duration ?

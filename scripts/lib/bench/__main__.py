@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 
-GROUPS = ["calls", "sqlite", "switches", "slow"]
+GROUPS = ["calls", "sqlite", "switches", "slow", "export"]
 
 
 def main(rounds: int, groups: list[str]) -> int:
