@@ -9,7 +9,8 @@ static bool stands_as_before(const struct forked_stack *fork, const struct xcap_
 {
 	const struct xcap_frame *saved = fork->frames.at;
 
-	if (fork->frames.count != xcap_stack_depth(stack) || fork->truncated != stack->truncated)
+	if (!stack->own || fork->own_depth != fork->frames.count ||
+	    fork->frames.count != xcap_stack_depth(stack) || fork->truncated != stack->truncated)
 		return false;
 	xcap_for_each_frame(frame, stack) {
 		if (frame->site != saved->site || frame->sp != saved->sp)
@@ -19,11 +20,18 @@ static bool stands_as_before(const struct forked_stack *fork, const struct xcap_
 	return true;
 }
 
-void forks_save(struct xcap_replay *replay, const struct xcap_stack *stack, u64 token)
+static void append_frames(struct forked_stack *fork, const struct xcap_stack *stack)
 {
+	xcap_for_each_frame(frame, stack)
+		*xcap_array_add(&fork->frames) = *frame;
+}
+
+void forks_save(struct xcap_replay *replay, const struct xcap_thread *thread, u64 token)
+{
+	const struct xcap_stack *stack = thread->stack, *own = thread->own;
 	struct forked_stack *fork = &replay->forks[replay->forks_made % FORKS_KEPT];
 
-	if (xcap_stack_depth(stack) > FORKED_DEPTH_MAX)
+	if (max(xcap_stack_depth(stack), xcap_stack_depth(own)) > FORKED_DEPTH_MAX)
 		return;
 	if (token == fork->token + fork->children && stands_as_before(fork, stack)) {
 		fork->children++;
@@ -32,10 +40,12 @@ void forks_save(struct xcap_replay *replay, const struct xcap_stack *stack, u64 
 	fork = &replay->forks[++replay->forks_made % FORKS_KEPT];
 	fork->token = token;
 	fork->children = 1;
-	fork->truncated = stack->truncated;
+	fork->truncated = own->truncated;
+	fork->own_depth = xcap_stack_depth(own);
 	fork->frames.count = 0;
-	xcap_for_each_frame(frame, stack)
-		*xcap_array_add(&fork->frames) = *frame;
+	append_frames(fork, own);
+	if (stack != own)
+		append_frames(fork, stack);
 }
 
 static const struct forked_stack *find(const struct xcap_replay *replay, u64 token)
@@ -65,8 +75,10 @@ void forks_inherit(struct xcap_replay *replay, struct xcap_thread *thread, u64 t
 	if (!fork)
 		return;
 	xcap_array_for_each(frame, &fork->frames) {
-		if (stack_is_empty(own) || frame->sp <= own->top->sp)
-			stack_push(replay, thread, own, frame->site, frame->sp,
+		if (frame == fork->frames.at + fork->own_depth)
+			space_switch(replay, thread, space_discover(replay, thread, frame->sp, 0));
+		if (stack_is_empty(thread->stack) || frame->sp <= thread->stack->top->sp)
+			stack_push(replay, thread, thread->stack, frame->site, frame->sp,
 				   XCAP_FRAME_INHERITED | (frame->flags & XCAP_FRAME_BRACKETS));
 	}
 }

@@ -50,7 +50,8 @@ struct forked_stack {
 	u64 token;
 	u64 children;
 	bool truncated;
-	XCAP_ARRAY(struct xcap_frame) frames;
+	XCAP_ARRAY(struct xcap_frame) frames; /* its own, then those of the coroutine that it ran */
+	size_t own_depth;
 };
 
 struct xcap_replay {
@@ -132,7 +133,7 @@ void fiber_follow(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp
 		  const struct xcap_site *exit);
 
 /* forks.c */
-void forks_save(struct xcap_replay *replay, const struct xcap_stack *stack, u64 token);
+void forks_save(struct xcap_replay *replay, const struct xcap_thread *thread, u64 token);
 /* Gives a child the frames that its parent had. */
 void forks_inherit(struct xcap_replay *replay, struct xcap_thread *thread, u64 token);
 

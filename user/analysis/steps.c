@@ -233,7 +233,7 @@ static void take_marker(struct xcap_replay *replay, struct xcap_thread *thread,
 		fiber_announce(thread, step->value, sp);
 		break;
 	case XCAP_STEP_FORK:
-		forks_save(replay, thread->stack, step->value);
+		forks_save(replay, thread, step->value);
 		break;
 	case XCAP_STEP_FORKED:
 		forks_inherit(replay, thread, step->value);
