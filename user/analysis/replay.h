@@ -50,11 +50,11 @@ struct xcap_stack {
 	bool own;	/* it is some thread's own */
 	bool truncated; /* it may have frames from before `since` */
 	u64 since;
+	u64 suspended_at; /* when a thread last left it */
 
 	/* The rest is private. */
 	struct xcap_thread *thread; /* NULL while it is suspended */
 	struct xcap_thread *owner;  /* whose own it is */
-	u64 suspended_at;
 	u64 seen_sp; /* of the last event that was taken in full, or 0 */
 	u64 low, high;
 	bool exact; /* those bounds are known, not estimated */

@@ -11,9 +11,9 @@
 #define VERSION "0.1.0"
 
 static const struct command *const commands[] = {
-	&command_record, &command_start,  &command_comment, &command_stop,
-	&command_dump,	 &command_status, &command_report,  &command_slow,
-	&command_diff,	 &command_export, &command_info,    &command_events,
+	&command_record, &command_start,  &command_comment, &command_stop, &command_dump,
+	&command_status, &command_report, &command_slow,    &command_view, &command_diff,
+	&command_export, &command_info,	  &command_events,
 };
 
 static void print_help(FILE *out)
