@@ -11,12 +11,12 @@ from lib.puppet import PUPPET
 from lib.xcap import MS
 
 CLOCK = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource")
-SCRIPT = ("calls", 1000, "sleep", 50, "rival", 100, "poke", TASKLET, 20000)
+SCRIPT = ("calls", 1000, "cpu", "sleep", 50, "cpu", "rival", 100, "poke", TASKLET, 20000)
 
 
 class MainJob(module.Case):
     def check_trace(self, output):
-        slept, kept_waiting = map(int, output.split())
+        cpu_before, slept, cpu_after, kept_waiting = map(int, output.split())
         functions = self.functions()
         self.assertEqual({name: function["calls"] for name, function in functions.items()},
                          {"main": 1, "work": 1, "leaf": 1000, "nap": 1, "spin": 2, "poke": 1})
@@ -24,8 +24,9 @@ class MainJob(module.Case):
             self.assertEqual(sum(function[state] for state in STATES), function["total_ns"])
             self.assert_has(function, exact=True, incomplete_calls=0, module="puppet")
 
-        # The timer is set a moment before the thread leaves its CPU.
-        self.assertGreater(functions["nap"]["blocked_ns"], 40 * MS)
+        # The timer is set before the thread leaves its CPU, which a busy host can make take long.
+        self.assertGreater(functions["nap"]["blocked_ns"],
+                           min(40 * MS, 49 * MS - (cpu_after - cpu_before)))
         self.assertTrue(49.9 * MS < functions["nap"]["total_ns"] < slept * 1.01, functions["nap"])
         self.assertGreater(kept_waiting, 30 * MS)
         self.assert_near(functions["spin"]["preempted_ns"], kept_waiting, 0.3)

@@ -148,9 +148,9 @@ PLAIN void spin_beside_rival(long ms)
 		for (;;)
 			;
 	}
-	spin(0);
 	wall = now(CLOCK_MONOTONIC);
 	cpu = now(CLOCK_THREAD_CPUTIME_ID);
+	spin(0);
 	spin(ms);
 	cpu = now(CLOCK_THREAD_CPUTIME_ID) - cpu;
 	printf("%ld\n", now(CLOCK_MONOTONIC) - wall - cpu);
@@ -211,6 +211,8 @@ PLAIN char **obey(char **word, char **end)
 		frame(number(args[0]));
 	else if (command("sleep", 1))
 		timed_nap(number(args[0]));
+	else if (command("cpu", 0))
+		printf("%ld\n", now(CLOCK_THREAD_CPUTIME_ID));
 	else if (command("rival", 1))
 		spin_beside_rival(number(args[0]));
 	else if (command("poke", 2))
