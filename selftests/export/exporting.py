@@ -93,10 +93,10 @@ class Case(puppet.Case):
         self.said = self.xcapctl("export", "--format", name, "-o", name, *words).stderr
         return self.dir / name
 
-    def record_hard(self):
+    def record_hard(self, names=HARD):
         """Threads, coroutines that move between them, exceptions, fork and exec, in one trace."""
         programs = [cases.variants(cases.SOURCES / name)[0].folder("gcc", "-O2") / "program"
-                    for name in HARD]
+                    for name in names]
         self.xcapctl("record", "--", "sh", "-c", 'for program; do "$program" || exit; done', "sh",
                      *programs)
 

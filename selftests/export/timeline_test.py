@@ -223,6 +223,10 @@ class Perfetto(Timeline, exporting.Case):
         self.assertEqual(self.sql("select count(*) from slice where name = 'leaf'"), [(20_000,)])
         self.assertLessEqual((self.dir / self.format).stat().st_size, 16 * 40_000)
 
+        self.record_hard(["migration.c"])
+        self.assertLessEqual(self.export(self.format).stat().st_size,
+                             16 * self.json("info")["events"])
+
         story = Story()
         thread = story.thread(100, "server")
         with thread.call("main"):

@@ -30,11 +30,24 @@ enum event_type {
 	INSTANT,
 };
 
+/* A slice's arguments. */
+enum note {
+	NO_NOTE,
+	SUSPENDED,
+	ENTRY_UNSEEN,
+	EXIT_UNSEEN,
+	VALUE,
+	TRIGGER,
+	TID,
+	NOTES,
+};
+
 struct sequence {
 	u32 id;
 	u64 track;
 	u64 time;
 	XCAP_ARRAY(u64) named; /* a bit for each name that it has defined */
+	u32 noted;	       /* likewise for notes */
 };
 
 struct perfetto {
@@ -56,7 +69,7 @@ struct event {
 	const char *name;
 	u32 name_id; /* 0 if the name is not worth a number */
 	struct {
-		const char *name; /* NULL for none */
+		enum note note;
 		u64 value;
 	} notes[3];
 };
@@ -153,26 +166,50 @@ static always_inline bool has_name(const struct sequence *sequence, u32 id)
 	return id / 64 < sequence->named.count && (sequence->named.at[id / 64] >> id % 64 & 1);
 }
 
-static void define_name(struct xcap_bytes *out, const struct event *event)
+static void put_definition(struct xcap_bytes *out, u32 field, u32 id, const char *name)
 {
-	size_t data = xcap_pb_open(out, PACKET_INTERNED_DATA);
-	size_t entry = xcap_pb_open(out, INTERNED_EVENT_NAME);
+	size_t entry = xcap_pb_open(out, field);
 
-	xcap_pb_number(out, INTERNED_ID, event->name_id);
-	xcap_pb_string(out, INTERNED_NAME, event->name);
+	xcap_pb_number(out, INTERNED_ID, id);
+	xcap_pb_string(out, INTERNED_NAME, name);
 	xcap_pb_close(out, entry);
-	xcap_pb_close(out, data);
-	xcap_array_extend(&event->sequence->named, event->name_id / 64 + 1);
-	event->sequence->named.at[event->name_id / 64] |= 1ULL << event->name_id % 64;
 }
 
-static void put_note(struct xcap_bytes *out, const char *name, u64 value)
+/* Those that the event is the first of its sequence to use. */
+static void define_names(struct xcap_bytes *out, const struct event *event)
 {
-	size_t note = xcap_pb_open(out, EVENT_ANNOTATION);
+	static const char *const notes[NOTES] = {
+		NULL, "suspended_ns", "entry_unseen", "exit_unseen", "value", "trigger", "tid",
+	};
+	struct sequence *sequence = event->sequence;
+	size_t before = out->count, data = xcap_pb_open(out, PACKET_INTERNED_DATA);
+	u32 id = event->name_id;
 
-	xcap_pb_string(out, ANNOTATION_NAME, name);
+	if (id && !has_name(sequence, id)) {
+		put_definition(out, INTERNED_EVENT_NAME, id, event->name);
+		xcap_array_extend(&sequence->named, id / 64 + 1);
+		sequence->named.at[id / 64] |= 1ULL << id % 64;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(event->notes); i++) {
+		enum note note = event->notes[i].note;
+
+		if (note && !(sequence->noted >> note & 1))
+			put_definition(out, INTERNED_ANNOTATION_NAME, note, notes[note]);
+		sequence->noted |= 1U << note;
+	}
+	if (out->count == data)
+		out->count = before;
+	else
+		xcap_pb_close(out, data);
+}
+
+static void put_note(struct xcap_bytes *out, enum note note, u64 value)
+{
+	size_t annotation = xcap_pb_open(out, EVENT_ANNOTATION);
+
+	xcap_pb_number(out, ANNOTATION_NAME_ID, note);
 	xcap_pb_number(out, ANNOTATION_NUMBER, value);
-	xcap_pb_close(out, note);
+	xcap_pb_close(out, annotation);
 }
 
 static void put_event(struct perfetto *perfetto, const struct event *event)
@@ -188,8 +225,7 @@ static void put_event(struct perfetto *perfetto, const struct event *event)
 		xcap_pb_number(out, PACKET_TIMESTAMP, event->time);
 		xcap_pb_number(out, PACKET_CLOCK_ID, CLOCK_OF_TRACE);
 	}
-	if (event->name_id && !has_name(sequence, event->name_id))
-		define_name(out, event);
+	define_names(out, event);
 	body = xcap_pb_open(out, PACKET_TRACK_EVENT);
 	xcap_pb_number(out, EVENT_TYPE, event->type);
 	if (event->track != sequence->track)
@@ -199,8 +235,8 @@ static void put_event(struct perfetto *perfetto, const struct event *event)
 	else if (event->name)
 		xcap_pb_string(out, EVENT_NAME, event->name);
 	for (size_t i = 0; i < ARRAY_SIZE(event->notes); i++) {
-		if (event->notes[i].name)
-			put_note(out, event->notes[i].name, event->notes[i].value);
+		if (event->notes[i].note)
+			put_note(out, event->notes[i].note, event->notes[i].value);
 	}
 	xcap_pb_close(out, body);
 	xcap_pb_close(out, packet);
@@ -272,9 +308,9 @@ static void end(struct xcap_tracks *tracks, struct xcap_thread *thread,
 		stack->tag,
 		time,
 		SLICE_END,
-		.notes = { { notes->suspended ? "suspended_ns" : NULL, notes->suspended },
-			   { notes->entry_unseen ? "entry_unseen" : NULL, 1 },
-			   { notes->exit_unseen ? "exit_unseen" : NULL, 1 } },
+		.notes = { { notes->suspended ? SUSPENDED : NO_NOTE, notes->suspended },
+			   { notes->entry_unseen ? ENTRY_UNSEEN : NO_NOTE, 1 },
+			   { notes->exit_unseen ? EXIT_UNSEEN : NO_NOTE, 1 } },
 	};
 
 	put_event(perfetto, &event);
@@ -307,8 +343,8 @@ static void comment(struct xcap_tracks *tracks, u64 track, const struct xcap_sys
 		comment->time,
 		INSTANT,
 		text,
-		.notes = { { is_trigger ? "trigger" : "value", is_trigger ? 1 : comment->value },
-			   { comment->tid != XCAP_TID_HIDDEN ? "tid" : NULL, comment->tid } },
+		.notes = { { is_trigger ? TRIGGER : VALUE, is_trigger ? 1 : comment->value },
+			   { comment->tid != XCAP_TID_HIDDEN ? TID : NO_NOTE, comment->tid } },
 	};
 
 	put_event(perfetto_of(tracks), &event);
