@@ -61,7 +61,6 @@ static int xcap_chunk_claim_recycled(const struct xcap_buffer *buffer)
 		if (test_and_clear_bit(index, buffer->recycled)) {
 			atomic64_dec(xcap_atomic(&buffer->header->recycled));
 			xcap_chunk_mark_claimed(&buffer->chunks[index]);
-			xcap_chunk_wipe(buffer, index);
 			return index;
 		}
 	}

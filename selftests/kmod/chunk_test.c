@@ -52,6 +52,8 @@ static void drain(struct trace *trace)
 		if (XCAP_STATE_PHASE(state) != XCAP_CHUNK_FULL)
 			continue;
 		trace_add_chunk(trace, i);
+		memset((char *)capture->payload + (size_t)i * capture->geometry.chunk_size, 0,
+		       capture->geometry.chunk_size);
 		capture->chunks[i].state = XCAP_STATE(XCAP_STATE_USE(state), 0, XCAP_CHUNK_FREE);
 		__atomic_fetch_or(&capture->recycled[i / 64], 1ULL << i % 64, __ATOMIC_SEQ_CST);
 		__atomic_fetch_add(&capture->header->recycled, 1, __ATOMIC_SEQ_CST);

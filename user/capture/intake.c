@@ -82,7 +82,9 @@ static void recycle(const struct xcap_intake *intake, u32 index, u32 use)
 		return;
 	if (buffer->flags & XCAP_START_DRAIN) {
 		WRITE_ONCE(chunk->state, XCAP_STATE(use, 0, XCAP_CHUNK_FREE));
-		/* The copy is done before the next owner can see the bit. */
+		/* Here its lines are in the cache, and the program does not wait for them. */
+		xcap_chunk_wipe(buffer, index);
+		/* The copy and the wipe are done before the next owner can see the bit. */
 		__atomic_fetch_or(&xcap_buffer_recycled(buffer)[index / 64], 1ULL << index % 64,
 				  __ATOMIC_RELEASE);
 		fetch_add(buffer->header->recycled, 1);

@@ -117,21 +117,40 @@ bool xcap_chunk_available(const struct xcap_buffer *buffer)
 	       ((buffer->flags & XCAP_START_DRAIN) && (s64)READ_ONCE(buffer->header->recycled) > 0);
 }
 
-static int take(const struct xcap_buffer *buffer, bool sees_pids, bool *used_before)
+void xcap_chunk_wipe(const struct xcap_buffer *buffer, u32 index)
+{
+	xcap_zero(xcap_buffer_records(buffer, index), buffer->geometry.chunk_size);
+	fence_payload(buffer);
+}
+
+/* A ring's chunk has long left the cache. Streaming stores don't wait for it to come back. */
+static void wipe_cold(const struct xcap_buffer *buffer, u32 index)
+{
+	struct xcap_record *slot = xcap_buffer_records(buffer, index);
+
+	for (struct xcap_record *end = slot + xcap_buffer_chunk_slots(buffer); slot < end; slot++)
+		__asm__ volatile("movnti %1, (%0); movnti %1, 8(%0)"
+				 :
+				 : "r"(slot), "r"(0UL)
+				 : "memory");
+	__asm__ volatile("sfence" ::: "memory");
+}
+
+/* Returns a zeroed chunk, or -1. */
+static int take(const struct xcap_buffer *buffer, bool sees_pids)
 {
 	bool ring = buffer->flags & XCAP_START_RING;
 	int index = buffer->flags & XCAP_START_DRAIN ? take_recycled(buffer) : -1;
 
-	*used_before = true;
 	for (int try = 0; index < 0 && try < RING_TRIES && (ring || fresh_chunks_left(buffer));
 	     try++) {
 		u64 ticket = fetch_add(buffer->header->head, 1);
 
 		if (ticket < buffer->geometry.chunk_count) {
-			*used_before = false;
 			index = (int)ticket;
 		} else if (ring && evict(buffer, ticket, sees_pids)) {
 			index = (int)(ticket % buffer->geometry.chunk_count);
+			wipe_cold(buffer, index);
 		}
 	}
 	return index;
@@ -139,23 +158,18 @@ static int take(const struct xcap_buffer *buffer, bool sees_pids, bool *used_bef
 
 int xcap_chunk_claim(const struct xcap_buffer *buffer, struct xcap_claimant *claimant, u64 now)
 {
-	bool used_before;
-	int index = take(buffer, claimant->pid, &used_before);
+	int index = take(buffer, claimant->pid);
 	struct xcap_chunk *chunk;
 
 	if (index < 0)
 		return -1;
-	if (used_before)
-		xcap_zero(xcap_buffer_records(buffer, index), buffer->geometry.chunk_size);
-
 	chunk = xcap_buffer_chunk(buffer, index);
 	chunk->writer = claimant->writer;
 	chunk->sequence = claimant->sequence++;
 	chunk->start_time = now;
 	chunk->process = claimant->process;
 	chunk->pid = claimant->pid;
-	/* Whoever sees the chunk open must not see its last owner's records. */
-	fence_payload(buffer);
+	/* Whoever sees the chunk open sees it described. */
 	store_release(chunk->state,
 		      XCAP_STATE(XCAP_STATE_USE(READ_ONCE(chunk->state)) + 1, 0, XCAP_CHUNK_OPEN));
 	return index;

@@ -17,6 +17,8 @@ struct xcap_claimant {
 bool xcap_chunk_available(const struct xcap_buffer *buffer);
 /* Returns the index of an open, empty chunk, or -1. */
 int xcap_chunk_claim(const struct xcap_buffer *buffer, struct xcap_claimant *claimant, u64 now);
+/* Zeroes its records, and makes that visible before any later store. */
+void xcap_chunk_wipe(const struct xcap_buffer *buffer, u32 index);
 /* `phase` is XCAP_CHUNK_FULL, or XCAP_CHUNK_HELD until xcap_chunk_release(). */
 void xcap_chunk_seal(const struct xcap_buffer *buffer, u32 index, u32 slots, u32 events,
 		     enum xcap_chunk_phase phase);

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: MIT
 """SQLite's speedtest1 --memdb --size 11"""
 import os
+import re
 import shutil
+import subprocess
+import time
 from pathlib import Path
 from typing import Iterator
 
@@ -25,17 +28,26 @@ def counts_row() -> Row:
                detail=str(comparison))
 
 
+def collector_mib(command: list[str]) -> float:
+    """The most that it holds in memory, all but its shared mappings."""
+    peak = 0
+    with subprocess.Popen([*RECORD, "-o", "memory.bin", "--", *command],
+                          stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as collector:
+        while collector.poll() is None:
+            status = Path(f"/proc/{collector.pid}/status").read_text()
+            peak = max(peak, sum(map(int, re.findall(r"Rss(?:Anon|File):\s*(\d+)", status))))
+            time.sleep(0.005)
+    return peak / 1024
+
+
 def rows(rounds: int) -> Iterator[Row]:
     commands = {build: speedtest.command(build) for build in speedtest.BUILDS}
     lost: list[int] = []
-    beside_buffer: list[float] = []
 
     def record() -> float:
         Path("trace.bin").unlink(missing_ok=True)
         done = run(*RECORD, "--", *commands["probed"])
-        trace = info("trace.bin")
-        lost.append(trace["lost_events"])
-        beside_buffer.append(done.peak_mib - trace["buffer_mib"])
+        lost.append(info("trace.bin")["lost_events"])
         return done.seconds
 
     def under_uftrace() -> float:
@@ -53,7 +65,8 @@ def rows(rounds: int) -> Iterator[Row]:
     yield ratio("  the floor", samples, "floor", "plain", "s")
     yield ratio("  uftrace", samples, "uftrace", "plain", "s")
     yield Row("events lost", sum(lost), "", 0, detail=f"of {events:,} in each of {rounds} runs")
-    yield Row("the collector's memory beside the buffer", max(beside_buffer), "MiB", 64)
+    yield Row("the collector's memory beside the buffer",
+              collector_mib(commands["probed"]), "MiB", 64)
     yield ratio("with no capture, against no probes", samples, "probed", "plain", "s", 1.2)
     yield ratio("  probes that return at once", samples, "empty", "plain", "s")
     yield Row("the trace, for each event", os.path.getsize("trace.bin") / events, "bytes", 4)

@@ -22,6 +22,9 @@
 #define FASTCAP_EXIT 6
 #define FASTCAP_NAME_BIT 48
 
+/* A slot's line was last on the collector's CPU, or in memory. */
+#define PREFETCH_AHEAD 1024
+
 #define SITE_OFFSET_SHIFT 48
 #define SITE_OFFSET_MAX 255
 /* No sane frame is larger, so a %rbp further off is no frame pointer. */
@@ -66,6 +69,7 @@
 	mov	WINDOW_CURSOR(%r11), %rcx
 	cmp	WINDOW_LIMIT(%r11), %rcx
 	jae	\closed
+	prefetchw PREFETCH_AHEAD(%rcx)
 	rdtsc
 	add	REGISTRY_GENERATION, %edx
 	add	MODULE_GENERATION, %edx
