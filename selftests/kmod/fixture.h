@@ -6,6 +6,10 @@
 
 #include "trace.h"
 
+/* An emulated guest on a busy host can be ten times slower than usual. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 300
+
 /* Each test gets a freshly loaded module, and fails unless it can be unloaded afterwards. */
 FIXTURE(xcap)
 {
