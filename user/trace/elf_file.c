@@ -211,8 +211,7 @@ bool xcap_elf_open_debug(struct xcap_elf_file *debug, const struct xcap_elf_file
 	if (try_link(&search, "", "") || try_link(&search, "", ".debug/") ||
 	    try_build_id(&search, SYSTEM_DEBUG_DIR) || try_link(&search, SYSTEM_DEBUG_DIR, ""))
 		return true;
-	xcap_array_for_each(dir, dirs)
-	{
+	xcap_array_for_each(dir, dirs) {
 		if (try_build_id(&search, *dir) || try_link(&search, *dir, "") ||
 		    try_tree(&search, *dir, SEARCH_DEPTH))
 			return true;
