@@ -35,7 +35,7 @@ def numbers_of(names):
 
 
 class Hazards:
-    """For a class that has a puppet.Case's methods, and sets `source` and `builds`."""
+    """For a class that has a puppet.Case's methods, and sets `source`, `builds` and `captures`."""
 
     def record_part(self, *words):
         return self.xcapctl("record", "--source", self.source, "--buffer", 8, "--", *words).stdout
@@ -49,7 +49,7 @@ class Hazards:
 
     @each_build
     def test_captures_come_and_go_under_running_threads(self, program):
-        kept = int(self.run_command(program, "recapture", 30).stdout)
+        kept = int(self.run_command(program, "recapture", self.captures).stdout)
         self.assertLess(kept, 10 * PAGES_PER_CAPTURE)
         self.dump()
         self.assertEqual(+Counter(self.calls()), {"counted": 100})

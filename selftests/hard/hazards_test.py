@@ -10,6 +10,7 @@ from lib import sandbox, tap, xcap
 class Hazards(hazards.Hazards, cases.Case, sandbox.Case):
     source = "none"
     builds = hazards.PROGRAM.builds
+    captures = 30
 
     def test_library_is_easy_to_dlopen_and_stays(self):
         text = self.run_command("readelf", "-Wld", xcap.BUILD / "lib/libxcap.so").stdout
