@@ -7,7 +7,7 @@
 #define STANDOUT_FACTOR 2
 /* So many of an outer function's slowest calls can stand in for an inner one's, whatever is asked. */
 #define COVERING_CALLS_MIN 8UL
-#define NEARBY_NS NSEC_PER_SEC
+#define NEARBY_NS (100 * NSEC_PER_MSEC)
 
 struct candidate {
 	u32 function;
