@@ -49,18 +49,28 @@ static struct xcap_writer *add_batch(struct xcap_unshared *state, u32 tid)
 	return batch;
 }
 
+static struct xcap_writer *take_free(struct xcap_unshared *state, u32 tid, bool its_last)
+{
+	for (struct xcap_writer *writer = load_acquire(state->writers); writer;
+	     writer = writer->next) {
+		if (!READ_ONCE(writer->owner) &&
+		    (!its_last || READ_ONCE(writer->author_tid) == tid) &&
+		    compare_swap(writer->owner, 0, tid))
+			return writer;
+	}
+	return NULL;
+}
+
 struct xcap_writer *xcap_writer_acquire(u32 tid)
 {
 	struct xcap_unshared *state = xcap_process.unshared;
+	struct xcap_writer *writer;
 
 	if (!READ_ONCE(state->pid))
 		WRITE_ONCE(state->pid, xcap_sys(SYS_getpid));
-	for (struct xcap_writer *writer = load_acquire(state->writers); writer;
-	     writer = writer->next) {
-		if (!READ_ONCE(writer->owner) && compare_swap(writer->owner, 0, tid))
-			return writer;
-	}
-	return take_from_dead_thread(state, tid) ?: add_batch(state, tid);
+	/* A thread may make calls after its last destructor. One writer keeps them in order. */
+	writer = take_free(state, tid, true) ?: take_free(state, tid, false);
+	return writer ?: take_from_dead_thread(state, tid) ?: add_batch(state, tid);
 }
 
 void xcap_writer_release(struct xcap_writer *writer)
