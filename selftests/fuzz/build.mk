@@ -6,6 +6,8 @@ FUZZ_SANDBOX := xcap_elf_open xcap_elf_open_debug xcap_procfs_pid_namespace kill
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard selftests/fuzz/*_fuzz.c))
 
 FUZZ_SOURCES := $(wildcard user/util/*.c user/trace/*.c user/analysis/*.c user/capture/*.c) \
+	$(addprefix user/export/,callgrind.c chrome.c folded.c paths.c perfetto.c perfetto_sched.c \
+		pprof.c pprof_writer.c protobuf.c tracks.c) \
 	user/control/note.c selftests/model/stage.c selftests/fuzz/examine.c selftests/fuzz/sandbox.c
 # What no target reaches is left out, as sanitized code is slow to compile.
 FUZZ_UNUSED := user/capture/source% $(addprefix user/,capture/dump.c capture/flight.c \

@@ -6,6 +6,7 @@
 #include "analysis/profile.h"
 #include "analysis/survey.h"
 #include "analysis/tree.h"
+#include "export/export.h"
 #include "fuzz/examine.h"
 #include "trace/symbolizer.h"
 
@@ -80,6 +81,25 @@ static void check_events(struct xcap_trace *trace)
 	xcap_cursor_free(&cursor);
 }
 
+/* One way for each input, as all of them would slow the search down. */
+static void check_export(struct xcap_trace *trace, struct xcap_filter window)
+{
+	static const struct xcap_format *const formats[] = {
+		&xcap_format_perfetto, &xcap_format_chrome,    &xcap_format_pprof,
+		&xcap_format_folded,   &xcap_format_callgrind,
+	};
+	u64 choice = trace->blocks.size;
+	struct xcap_export export = {
+		.walk = { trace, choice & 1 ? window : XCAP_FILTER_ALL },
+		.debug_dirs = &(struct xcap_debug_dirs){ 0 },
+		.min_duration = choice & 2 ? NSEC_PER_USEC : 0,
+		.out = fopen("/dev/null", "w"),
+	};
+
+	formats[choice % ARRAY_SIZE(formats)]->write(&export);
+	fclose(export.out);
+}
+
 bool examine_trace(const char *path)
 {
 	struct xcap_filter window = XCAP_FILTER_ALL;
@@ -96,6 +116,7 @@ bool examine_trace(const char *path)
 		window.to = window.from + trace.summary.end / 2;
 		check_views(&trace, window);
 		check_events(&trace);
+		check_export(&trace, window);
 		xcap_trace_verify(&trace);
 		complete = xcap_trace_complete(&trace);
 	}
