@@ -14,12 +14,12 @@ static __attribute__((noinline)) void NAME(void) { __asm__ volatile(""); }
 void twin(void);
 int main(int argc, char **argv)
 {
-	if (argc > 1)
-		unlink(argv[0]);
-	NAME();
-	NAME();
-	twin();
-	__asm__ volatile("");
+    if (argc > 1)
+        unlink(argv[0]);
+    NAME();
+    NAME();
+    twin();
+    __asm__ volatile("");
 }
 """
 TWIN = """
