@@ -46,7 +46,8 @@ def sums(text, key):
 class Program:
     def __init__(self, source, flags):
         self.source, self.flags, self.text = source, flags, source.read_text()
-        self.name = "_".join([source.stem, *re.findall(r"[a-z0-9]+", re.sub("-Wl|-D", " ", flags).lower())])
+        words = re.findall(r"[a-z0-9]+", re.sub("-Wl|-D", " ", flags).lower())
+        self.name = "_".join([source.stem, *words])
         # CallCAP is what clang has anyway.
         compilers = ["gcc"] if "callcap" in flags else answers(self.text, "only")
         self.builds = [(compiler, level) for level in LEVELS
