@@ -48,6 +48,13 @@ def requests(driver: Any) -> list[str]:
             if event["method"] == "Network.requestWillBeSent"]
 
 
+def cpu_seconds(driver: Any) -> float:
+    """What the page's process has used since the first call."""
+    driver.execute_cdp_cmd("Performance.enable", {})
+    metrics = driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return float(next(each["value"] for each in metrics if each["name"] == "ProcessTime"))
+
+
 def load(driver: Any, page: Path) -> float:
     """Returns the seconds from asking for the page until its timeline was painted."""
     driver.get(page.resolve(strict=True).as_uri())

@@ -159,7 +159,7 @@ class Game(viewing.Case):
         self.assertRegex(self.text("#notes"), "only thread 100.\n.*from 70.0 ms to 76.0 ms")
         self.view("--from", "30ms", "--to", "40ms")
         self.assertEqual(self.hover(self.point(0, 1, 35 * MS))[0], "draw")
-        self.assertEqual(self.hover(self.point(0, STATES, 35 * MS))[0].split()[0], "blocked")
+        self.assertRegex(" ".join(self.hover(self.point(0, STATES, 35 * MS))), "blocked.*at least")
         self.view("--pid", 7)
         self.assertIn("no call to show", self.text("#notes"))
         self.assertEqual(self.texts(".track"), [])

@@ -29,7 +29,7 @@ EMBED(xcap_page_scripts,
       OWN("timeline.js") OWN("flame.js") OWN("table.js") OWN("slow.js") OWN("main.js"));
 /* clang-format on */
 
-/* Writes the markup from there to the mark, and `text` for the mark. Returns what follows. */
+/* Writes the markup up to the mark, and `text` in its place. Returns what comes after it. */
 static const char *fill_in(FILE *out, const char *from, const char *mark, const char *text)
 {
 	const char *place = strstr(from, mark);

@@ -6,7 +6,7 @@ const ROW = 20;
 const FONT = "12px system-ui, sans-serif";
 const BOX_INK = "#1c2330";
 const UNWANTED_ALPHA = 0.18;
-const LABEL_WIDTH_MIN = 30;
+const LABEL_WIDTH_MIN = 30, LETTERS_MIN = 3;
 
 /** @type {Map<string, string>} */
 const nameColours = new Map();
@@ -85,7 +85,7 @@ class Canvas {
 		const fitting = width <= room ? text.length : Math.floor(text.length * room / width) - 2;
 
 		this.pen.fillStyle = colour;
-		if (fitting > 0)
+		if (width <= room || fitting >= LETTERS_MIN)
 			this.pen.fillText(width <= room ? text : `${text.slice(0, fitting)}…`, x, y, room);
 	}
 

@@ -2,9 +2,16 @@
 // What there is to say of one bar of the timeline.
 "use strict";
 
-/** @param {Stretch} stretch */
+/** @type {(stretch: Stretch) => boolean} */
+const reachesOutside = ({ begin, end }) => begin < trace.begin || end > trace.end;
+
+/**
+ * Past the page's end the trace may not have been read, so an end there is no more than a bound.
+ * @param {Stretch} stretch
+ */
 function stretchText({ begin, end }) {
-	return `${durationText(end - begin)}, at ${momentText(begin, (end - begin) / 100)}`;
+	return `${end > trace.end ? "at least " : ""}${durationText(end - begin)}, ` +
+		`at ${momentText(begin, (end - begin) / 100)}`;
 }
 
 /** @type {(track: Track, bar: number) => string} */
@@ -41,7 +48,7 @@ function describeCall({ track, lane, bar }) {
 	const lines = [[barName(track, bar), "heading"], [stretchText(stretch)]];
 
 	// Waits are known only inside the page's stretch of time.
-	if (stretch.begin < trace.begin || stretch.end > trace.end)
+	if (reachesOutside(stretch))
 		lines.push(["It reaches outside the time that this page covers."]);
 	else if (!track.isCpu)
 		lines.push(...describeStates(track, stretch));
@@ -50,7 +57,7 @@ function describeCall({ track, lane, bar }) {
 	if (flags & INHERITED)
 		lines.push(["It began before its thread's record does."]);
 	if (flags & UNFINISHED)
-		lines.push(["Its return was not seen."]);
+		lines.push([lane.count[bar] === 1 ? "Its return was not seen." : "Not all were seen to return."]);
 	return lines;
 }
 
@@ -97,5 +104,5 @@ function mergingText() {
 	}
 	if (trace.commentsLeftOut)
 		sentences.push(`Later comments not drawn: ${countText(trace.commentsLeftOut)}.`);
-	return sentences.join(" ") || "Nothing is merged: every recorded call is drawn.";
+	return sentences.join(" ") || "Nothing is merged: each call has a bar of its own.";
 }

@@ -98,7 +98,7 @@ class Flame {
 	draw() {
 		const canvas = this.canvas, grey = canvas.colour("mixed");
 
-		for (const path of this.visible()) {
+		for (const path of canvas.width ? this.visible() : []) {
 			const { x, y, width } = this.place(path), name = pathName(path);
 
 			if (width < FLAME_WIDTH_MIN || y < -ROW || y > canvas.height)
