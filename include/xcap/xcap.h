@@ -33,6 +33,41 @@ struct xcap_start_opts {
 XCAP_API int xcap_start(const struct xcap_start_opts *opts);
 XCAP_API int xcap_stop(void);
 
+/* Starts the agent, which loads plug-ins, unless it runs already. ENOSYS in a static program. */
+XCAP_API int xcap_agent_start(void);
+
+/* For the three calls below, which may be given NULL. Set `size`; zero means the default. */
+struct xcap_attach_opts {
+	size_t size;
+	const void *data; /* for the plug-in: up to 64 KiB */
+	size_t data_size;
+	uint32_t timeout_ms; /* 5 seconds */
+	/* The rest is filled in. */
+	uint32_t id;	   /* the plug-in's, in that process */
+	int64_t result;	   /* what its attach() or request() returned */
+	char message[512]; /* why it failed, or else what the plug-in had to say */
+};
+
+/*
+ * Has the agent of process `pid` load `plugin`, a shipped name or a path.
+ *
+ *	ESRCH		no such process		ENOEXEC		not a plug-in
+ *	ECONNREFUSED	no agent		EEXIST		already loaded
+ *	EPERM		not permitted		ECANCELED	the plug-in refused
+ *	EPROTO		version mismatch	ENOSPC		32 are loaded
+ *	ENOENT		no such library		ETIMEDOUT	not in time, and so undone
+ */
+XCAP_API int xcap_attach(int pid, const char *plugin, struct xcap_attach_opts *opts);
+
+/*
+ * In these two, `plugin` is the name or the id of one that is loaded: ENOENT if
+ * none is, ENOTUNIQ if several are. EBUSY says that a thread is still inside it,
+ * so that it stays loaded and silent.
+ */
+XCAP_API int xcap_detach(int pid, const char *plugin, struct xcap_attach_opts *opts);
+/* Calls its request() with the data, and with a copy of `fd` unless that is -1. */
+XCAP_API int xcap_send_request(int pid, const char *plugin, int fd, struct xcap_attach_opts *opts);
+
 /* The rest are safe in signal handlers, and succeed, doing nothing, while no capture runs. */
 
 /* Marks this moment in the capture that the caller feeds. Keeps 128 bytes of `text`. */
