@@ -45,6 +45,8 @@ endif
 all: $(BUILD)/bin/xcapctl $(BUILD)/bin/xcap-cc $(BUILD)/lib/libxcap.so $(BUILD)/lib/libxcap.a \
 	$(STUBS) $(HEADERS) $(BUILD)/lib/xcap/fastcap/as
 
+include user/capture/bpf/build.mk
+
 $(CONTROL) $(PROBE): EXTRA_FLAGS := $(PROBE_FLAGS)
 
 # gcc's -O2 leaves these loops over whole columns unvectorized.

@@ -14,7 +14,11 @@ shift 2
 measure() {
 	printf '%s ' "$1"
 	shift
-	"$@" 2>/tmp/errors || { cat /tmp/errors >&2 && false; }
+	# An event that is dropped costs less than one that is recorded.
+	if ! "$@" 2>/tmp/errors || grep -q lost /tmp/errors; then
+		cat /tmp/errors >&2
+		exit 1
+	fi
 }
 
 [ -e $event ] || mount -t tracefs none /sys/kernel/tracing
@@ -31,6 +35,7 @@ for _ in $(seq "$rounds"); do
 	xcapctl stop 2>/dev/null
 
 	for source; do
-		measure "$source" xcapctl record --source "$source" --buffer 32 -o /tmp/trace.bin -- "$program"
+		# The collector keeps off the CPU that the program takes for itself.
+		measure "$source" taskset 1 xcapctl record --source "$source" -o /tmp/trace.bin -- "$program"
 	done
 done

@@ -11,9 +11,16 @@ from lib import puppet, xcap
 
 ACCOUNTS = xcap.PROGRAMS / "accounts"
 RECORD_PID = xcap.BUILD / "selftests/sources/record_pid"
+RELAY_CLOCK = xcap.BUILD / "selftests/sources/relay_clock"
 CPU = max(os.sched_getaffinity(0))
+# The emulator takes 5 us or so from one hook of a switch to the next.
+HOOK_TO_HOOK_NS = 20_000 if xcap.IN_GUEST else 0
 
 Event = namedtuple("Event", "time tid kind details")
+
+
+class Discrepancy(AssertionError):
+    """Of times, which a busy machine can disturb, and not of counts."""
 
 
 def parse(output):
@@ -43,8 +50,9 @@ class Case(puppet.Case):
         return events[begin].tid, events[begin:end + 1]
 
     def assert_between(self, value, limits, share=0):
-        self.assertTrue(limits[0] * (1 - share) <= value <= limits[1] * (1 + share),
-                        f"{value} is not within {share:.0%} of {limits}")
+        if not limits[0] * (1 - share) <= value <= limits[1] * (1 + share):
+            raise (Discrepancy if share else AssertionError)(
+                f"{value} is not within {share:.0%} of {limits}")
 
     def check_switches(self, events, account):
         """Each has been seen, and for what it was, by the counts of getrusage()."""
@@ -79,10 +87,19 @@ class Case(puppet.Case):
             ranges.append((earliest - start, latest - start))
         return ranges
 
-    def check_alignment(self, events, accounts):
+    def check_alignment(self, events, accounts, source):
+        """The witness's stamp comes after kmod's and bpf's, and before perf's."""
         for limits in self.misalignment(events, accounts):
-            print(f"# the kernel's records are ahead by {limits[0]} to {limits[1]} ns")
-            self.assertLess(max(map(abs, limits)), 1000)
+            print(f"# {source} is {limits[0]} to {limits[1]} ns from the witness")
+            later = limits if source == "perf" else [-limit for limit in limits]
+            self.assertGreater(min(later), -1000)
+            self.assertLess(max(later), 1000 + HOOK_TO_HOOK_NS)
+
+    def check_relay_clock(self, output):
+        """Finer than the witness can be in the guest. A tenth may have met an interrupt."""
+        distances = sorted(map(int, output.split()))
+        print(f"# the relay's times are right within {distances[90]} ns")
+        self.assertLess(distances[90], 1000)
 
     def record_unattended(self, source, yields):
         """Two threads yield while the collector is stopped. Returns its messages and an account."""

@@ -25,6 +25,7 @@
 #define MS 1000000L
 #define PAGE 4096L
 #define WITNESS_PAGES 16
+#define NESTED "/sys/kernel/debug/xcap_test/nested"
 
 struct account {
 	long wall, cpu, run, wait, blocks, preemptions;
@@ -80,13 +81,27 @@ PROBED void doze(long times)
 	last = take_account();
 }
 
-/* For a great many switches, if another thread wants the CPU. */
+/* Until it has given way that often. Another thread must want the CPU. */
 PROBED void yield(long times)
 {
 	first = take_account();
-	while (times--)
-		sched_yield();
+	do {
+		for (int i = 0; i < 1000; i++)
+			sched_yield();
+		last = take_account();
+	} while (last.preemptions < first.preemptions + times);
+}
+
+/* Has the helper module run a tasklet, and an interrupt on top of it, for so long each. */
+PROBED void suffer(long ms)
+{
+	int fd = open(NESTED, O_WRONLY);
+
+	first = take_account();
+	if (dprintf(fd, "%ld", ms * 1000) < 0)
+		abort();
 	last = take_account();
+	close(fd);
 }
 
 #define print_range(field) \
@@ -180,15 +195,6 @@ PLAIN void align(long times)
 	munmap(witness, (1 + WITNESS_PAGES) * PAGE);
 }
 
-PROBED void poke(const char *path, const char *text)
-{
-	int fd = open(path, O_WRONLY);
-
-	if (write(fd, text, strlen(text)) < 0)
-		abort();
-	close(fd);
-}
-
 PLAIN void move_to(long cpu)
 {
 	cpu_set_t cpus;
@@ -229,10 +235,6 @@ PLAIN void *obey(void *words)
 		wait_for_input();
 		return word + 1;
 	}
-	if (!strcmp(*word, "poke") && word[1] && word[2]) {
-		poke(word[1], word[2]);
-		return word + 3;
-	}
 	if (!strcmp(*word, "cpu"))
 		move_to(amount);
 	else if (!strcmp(*word, "contend"))
@@ -241,6 +243,8 @@ PLAIN void *obey(void *words)
 		account_for(*word, doze, amount);
 	else if (!strcmp(*word, "yield"))
 		account_for(*word, yield, amount);
+	else if (!strcmp(*word, "suffer"))
+		account_for(*word, suffer, amount);
 	else if (!strcmp(*word, "align"))
 		align(amount);
 	else if (!strcmp(*word, "pause"))

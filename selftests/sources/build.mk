@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: MIT
 
-$(BUILD)/selftests/sources/record_pid: $(BUILD)/obj/selftests/sources/record_pid.o $(TOOLS) \
-		$(CONTROL) $(UTIL)
+SOURCE_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard selftests/sources/*.c))
+
+$(SOURCE_TOOLS): $(BUILD)/%: $(BUILD)/obj/%.o $(TOOLS) $(CONTROL) $(UTIL)
 	@mkdir -p $(@D)
 	$(call say,LINK)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(TOOL_LIBRARIES) -o $@
 
-SELFTESTS += $(BUILD)/selftests/sources/record_pid
+SELFTESTS += $(SOURCE_TOOLS)

@@ -75,7 +75,8 @@ class Perf(sources.Case):
 
     def test_records_line_up(self):
         accounts = self.record(ACCOUNTS, "align", 400)
-        self.check_alignment(self.events(), accounts)
+        self.check_alignment(self.events(), accounts, "perf")
+        self.check_relay_clock(self.run_command(sources.RELAY_CLOCK, 0).stdout)
 
     def test_dropped_events_are_counted(self):
         errors, account = self.record_unattended("perf", 20000)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "capture/imports.h"
+#include "capture/aliases.h"
 #include "capture/peers.h"
 #include "control/procfs.h"
 
@@ -35,20 +36,6 @@ static void mark_dead(const struct xcap_peers *peers, struct xcap_peer *peer)
 	peer->ended = peer->ended ?: peers->now;
 }
 
-/* The last number on that line is the pid in the process's own namespace. */
-static u32 innermost_pid(u32 pid)
-{
-	char path[32], status[4096], *line;
-
-	snprintf(path, sizeof(path), "/proc/%u/status", pid);
-	line = xcap_procfs_read(path, status, sizeof(status)) > 0 ? strstr(status, "\nNSpid:") :
-								    NULL;
-	if (!line)
-		return 0;
-	line[1 + strcspn(line + 1, "\n")] = '\0';
-	return strtoul(strrchr(line, '\t') ?: "0", NULL, 10);
-}
-
 /* Returns 0 if it is gone, or can't be seen from here. */
 static u32 find_outer_pid(const struct xcap_peer *peer)
 {
@@ -60,7 +47,7 @@ static u32 find_outer_pid(const struct xcap_peer *peer)
 		u32 pid = strtoul(entry->d_name, NULL, 10);
 
 		if (pid && xcap_procfs_pid_namespace(pid) == peer->pid_namespace &&
-		    innermost_pid(pid) == peer->pid)
+		    xcap_innermost_id(pid) == peer->pid)
 			found = pid;
 	}
 	if (proc)

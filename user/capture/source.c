@@ -6,10 +6,7 @@
 #include "capture/source.h"
 
 const struct xcap_source_type *const xcap_source_types[] = {
-	&xcap_source_kmod,
-	&xcap_source_perf,
-	&xcap_source_none,
-	NULL,
+	&xcap_source_kmod, &xcap_source_bpf, &xcap_source_perf, &xcap_source_none, NULL,
 };
 
 const struct xcap_source_type *xcap_source_find(const char *name)

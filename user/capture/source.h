@@ -26,7 +26,8 @@ struct xcap_source {
 
 /* The best first, and NULL last. */
 extern const struct xcap_source_type *const xcap_source_types[];
-extern const struct xcap_source_type xcap_source_kmod, xcap_source_perf, xcap_source_none;
+extern const struct xcap_source_type xcap_source_kmod, xcap_source_bpf, xcap_source_perf,
+	xcap_source_none;
 
 const struct xcap_source_type *xcap_source_find(const char *name);
 /* -ENODEV if the variable XCAP_SOURCES is set and does not list it. The next two ask this first. */

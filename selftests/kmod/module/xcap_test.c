@@ -4,6 +4,7 @@
  *
  *   tasklet    Writing N runs xcap_test_tasklet() on the writer's CPU, spinning N microseconds.
  *   irq        Writing N runs the handler "xcap_test_irq" likewise. Reading gives its number.
+ *   nested     Writing N runs that tasklet and, on top of it, that handler, for N each.
  *   page       Write the address of a page of the writer's; then read "USER DIRECT VMALLOC": the
  *              cache mode ("wb", "wc", "other" or "none") of each of the page's mappings.
  *
@@ -29,6 +30,7 @@
 static DEFINE_MUTEX(xcap_test_mutex);
 static struct dentry *xcap_test_dir;
 static u64 xcap_test_spin_us;
+static bool xcap_test_nests;
 static int xcap_test_irq;
 static char xcap_test_modes[32];
 
@@ -39,30 +41,6 @@ static void xcap_test_spin(void)
 	while (ktime_before(ktime_get(), end))
 		cpu_relax();
 }
-
-static void XCAP_TEST_TASKLET(struct tasklet_struct *tasklet)
-{
-	xcap_test_spin();
-}
-
-static int xcap_test_tasklet_set(void *unused, u64 us)
-{
-	static DECLARE_TASKLET(tasklet, XCAP_TEST_TASKLET);
-
-	if (us > XCAP_TEST_MAX_US)
-		return -ERANGE;
-
-	mutex_lock(&xcap_test_mutex);
-	xcap_test_spin_us = us;
-	/* So that it runs on top of the writer, and not in ksoftirqd. */
-	local_bh_disable();
-	tasklet_schedule(&tasklet);
-	local_bh_enable();
-	tasklet_kill(&tasklet);
-	mutex_unlock(&xcap_test_mutex);
-	return 0;
-}
-DEFINE_DEBUGFS_ATTRIBUTE(xcap_test_tasklet_fops, NULL, xcap_test_tasklet_set, "%llu\n");
 
 static irqreturn_t xcap_test_irq_handler(int irq, void *unused)
 {
@@ -75,19 +53,51 @@ static void xcap_test_raise(struct irq_work *work)
 	generic_handle_irq(xcap_test_irq);
 }
 
-static int xcap_test_irq_set(void *unused, u64 us)
+static void xcap_test_interrupt_self(void)
 {
 	static struct irq_work work = IRQ_WORK_INIT_HARD(xcap_test_raise);
+
+	irq_work_queue(&work);
+	/* Not irq_work_sync(), which may sleep: the interrupt is to land on the caller. */
+	while (irq_work_is_busy(&work))
+		cpu_relax();
+}
+
+static void XCAP_TEST_TASKLET(struct tasklet_struct *tasklet)
+{
+	if (xcap_test_nests)
+		xcap_test_interrupt_self();
+	xcap_test_spin();
+}
+
+static int xcap_test_tasklet_set(void *nests, u64 us)
+{
+	static DECLARE_TASKLET(tasklet, XCAP_TEST_TASKLET);
 
 	if (us > XCAP_TEST_MAX_US)
 		return -ERANGE;
 
 	mutex_lock(&xcap_test_mutex);
 	xcap_test_spin_us = us;
-	irq_work_queue(&work);
-	/* Not irq_work_sync(), which may sleep: the interrupt is to land on the writer. */
-	while (irq_work_is_busy(&work))
-		cpu_relax();
+	xcap_test_nests = nests;
+	/* So that it runs on top of the writer, and not in ksoftirqd. */
+	local_bh_disable();
+	tasklet_schedule(&tasklet);
+	local_bh_enable();
+	tasklet_kill(&tasklet);
+	mutex_unlock(&xcap_test_mutex);
+	return 0;
+}
+DEFINE_DEBUGFS_ATTRIBUTE(xcap_test_tasklet_fops, NULL, xcap_test_tasklet_set, "%llu\n");
+
+static int xcap_test_irq_set(void *unused, u64 us)
+{
+	if (us > XCAP_TEST_MAX_US)
+		return -ERANGE;
+
+	mutex_lock(&xcap_test_mutex);
+	xcap_test_spin_us = us;
+	xcap_test_interrupt_self();
 	mutex_unlock(&xcap_test_mutex);
 	return 0;
 }
@@ -203,6 +213,8 @@ static int __init xcap_test_init(void)
 
 	xcap_test_dir = debugfs_create_dir(KBUILD_MODNAME, NULL);
 	debugfs_create_file_unsafe("tasklet", 0200, xcap_test_dir, NULL, &xcap_test_tasklet_fops);
+	debugfs_create_file_unsafe("nested", 0200, xcap_test_dir, &xcap_test_nests,
+				   &xcap_test_tasklet_fops);
 	debugfs_create_file_unsafe("irq", 0600, xcap_test_dir, NULL, &xcap_test_irq_fops);
 	debugfs_create_file("page", 0600, xcap_test_dir, NULL, &xcap_test_page_fops);
 	return 0;

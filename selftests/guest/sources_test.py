@@ -1,0 +1,243 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+"""One program under kmod, bpf and perf, against one another and the kernel's own accounts."""
+import functools
+import os
+import platform
+import re
+import shutil
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from lib import sources, tap, xcap
+from lib.module import STATES
+from lib.sources import ACCOUNTS, CPU, RELAY_CLOCK, parse
+from lib.xcap import MS
+
+SOURCES = ("kmod", "bpf", "perf")
+PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
+IS_RT = "PREEMPT_RT" in platform.version()
+TAKES_THE_MINUTE = platform.release().startswith("6.12") and not IS_RT
+# In a mount namespace of its own, so that the machine is left as it was.
+FAKE = ("unshare", "--mount", "sh", "-ec")
+
+
+def record(source, *flags):
+    return ["xcapctl", "record", "--source", source, "--buffer", "8", *map(str, flags), "--"]
+
+
+def retried(test):
+    """If the host stops the guest inside a switch, kernel and trace charge different threads."""
+    @functools.wraps(test)
+    def run(self):
+        for _ in range(2):
+            try:
+                return test(self)
+            except sources.Discrepancy as discrepancy:
+                print(f"# once more, as {discrepancy}")
+        return test(self)
+    return run
+
+
+class Choice(sources.Case):
+    """With no module loaded."""
+
+    def reasons(self, *before, **options):
+        status, = parse(self.run_command(*before, "xcapctl", "status", "--json",
+                                         **options).stdout.replace("\n", ""))
+        for source in status["sources"]:
+            self.assertEqual(source["available"], source["reason"] is None)
+        return {source["name"]: source["reason"] for source in status["sources"]}
+
+    def auto(self, *before, **options):
+        self.run_command(*before, *record("auto"), "./puppet", "sleep", 1, **options)
+        return self.json("info")["source"]
+
+    def test_root_gets_bpf(self):
+        reasons = self.reasons()
+        self.assertEqual(list(reasons), [*SOURCES, "none"])
+        self.assertIn("insmod", reasons["kmod"])
+        self.assert_has(reasons, bpf=None, perf=None, none=None)
+
+    def test_two_capabilities_are_enough_for_bpf(self):
+        self.assertEqual(self.auto("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+                                   "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon",
+                                   env=self.nobody()["env"]), "bpf")
+        self.assertEqual(self.json("info")["not_recorded"], [])
+
+    def test_without_privilege(self):
+        nobody = self.nobody()
+        self.addCleanup(PARANOID.write_text, PARANOID.read_text())
+        PARANOID.write_text("3")
+        reasons = self.reasons(**nobody)
+        self.assertRegex(reasons["bpf"], "not permitted.*sudo.*CAP_BPF and CAP_PERFMON")
+        self.assertRegex(reasons["perf"], "paranoid is 3.*sysctl kernel.perf_event_paranoid=2")
+        for source in ("bpf", "perf"):
+            done = self.run_command(*record(source), "echo", "ran", status=125, **nobody)
+            self.assertEqual((done.stdout, done.stderr), ("", f"xcapctl: {reasons[source]}\n"))
+        self.assertEqual(self.auto(**nobody), "none")
+        PARANOID.write_text("2")
+        self.assertEqual(self.auto(**nobody), "perf")
+
+    def test_without_btf(self):
+        reasons = self.reasons(*FAKE, 'mount -t tmpfs none /sys/kernel/btf; exec "$@"', "sh")
+        self.assertRegex(reasons["bpf"], "no BTF.*CONFIG_DEBUG_INFO_BTF")
+
+    def test_under_lockdown(self):
+        """A real one could not be lifted for the tests that follow."""
+        reasons = self.reasons(*FAKE, """mount -t tmpfs none /sys/kernel/security
+            echo 'none integrity [confidentiality]' >/sys/kernel/security/lockdown
+            exec "$@" """, "sh")
+        self.assertRegex(reasons["bpf"], "lockdown is at confidentiality.*lockdown=integrity")
+
+
+class Recording(sources.Case):
+    @classmethod
+    def setUpClass(cls):
+        helper = Path(os.environ["XCAP_TEST_MODULES"]) / "xcap_test.ko"
+        for path in (Path(os.environ["XCAP_KO"]), helper):
+            subprocess.run(["insmod", path], check=True)
+            cls.addClassCleanup(subprocess.run, ["rmmod", path.stem], check=True)
+        # These wait out their minute while the other tests run.
+        cls.minute_dir = Path(tempfile.mkdtemp())
+        cls.addClassCleanup(shutil.rmtree, cls.minute_dir)
+        cls.minute = {
+            source: cls.enterClassContext(subprocess.Popen(
+                [*record(source, "--buffer", 40, "-o", cls.minute_dir / source), ACCOUNTS,
+                 "pause", "60", "wait", "align", "400"],
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+            for source in SOURCES if TAKES_THE_MINUTE}
+        if TAKES_THE_MINUTE:
+            cls.relay_clock = cls.enterClassContext(
+                subprocess.Popen([RELAY_CLOCK, "60"], stdout=subprocess.PIPE, text=True))
+
+    def record(self, *words, **options):
+        with self.outsider():
+            done = self.run_command(*words, **options)
+        self.assertEqual(done.stderr, "")
+        return parse(done.stdout)
+
+    def check_states(self, function, account):
+        on_cpu = function["running_ns"] + (function["interrupt_ns"] or 0)
+        self.assertEqual(sum(function[state] or 0 for state in STATES), function["total_ns"])
+        self.assert_between(on_cpu, account["cpu"], 0.05)
+        self.assert_between(on_cpu, account["run"], 0.05)
+        self.assert_between(function["preempted_ns"], account["wait"], 0.05)
+
+    def check_interrupts(self, events, function):
+        """The handler's time, and a rival's on PREEMPT_RT, is not the tasklet's too."""
+        tid, inside = self.during(events, "suffer")
+        own = [f"{event.kind} {event.details.split()[0]}" for event in inside if event.tid == tid]
+        self.assertRegex("\n".join(own), "(?s)softirq-begin TASKLET\n.*"
+                         "tasklet-begin xcap_test_tasklet\n.*irq-begin xcap_test_irq\n.*"
+                         "irq-end xcap_test_irq\n.*" + ("switch from=accounts.*" if IS_RT else "") +
+                         "tasklet-end xcap_test_tasklet\n.*softirq-end TASKLET\n")
+        self.assertGreater(function["interrupt_ns"], 60 * MS)
+        self.assertLess(function["running_ns"], function["interrupt_ns"] / 2)
+
+    def check_source(self, source):
+        *accounts, align = self.record(*record(source), ACCOUNTS, "cpu", CPU, "contend", 200,
+                                       "suffer", 60, "thread", "doze", 10, "align", 400)
+        events, functions = self.events(), self.functions()
+        contend, suffer, doze = accounts
+        self.assert_has(self.json("info"), source=source, lost_events=0, complete=True)
+        self.check_switches(events, contend)
+        self.check_switches(events, doze)
+        self.check_states(functions["contend"], contend)
+        self.check_states(functions["suffer"], suffer)
+        self.assert_between(functions["doze"]["blocked_ns"] + functions["doze"]["preempted_ns"],
+                            (doze["wall"][0] - doze["cpu"][1], doze["wall"][1] - doze["cpu"][0]),
+                            0.05)
+        self.check_alignment(events, [align], source)
+        if source == "perf":
+            self.assertIsNone(functions["suffer"]["interrupt_ns"])
+            return
+        self.check_interrupts(events, functions["suffer"])
+        told = "\n".join(f"{event.kind} {event.details}" for event in events)
+        self.assertRegex(told, r"switch from=accounts:\d+ preempted to=outsider:\d+")
+        self.assertRegex(told, r"wakeup woken=accounts:\d+ by=interrupt")
+        self.assertRegex(told, r"wakeup woken=accounts:\d+ by=accounts:\d+")
+        # Interrupt work and wake-ups that concern only others are left out.
+        self.assertNotRegex(told, "(woken|moved)=(?!accounts|xcapctl)")
+        self.assertLessEqual({event.tid for event in events if event.kind.endswith("-begin")},
+                             {event.tid for event in events if event.kind == "enter"})
+
+    @retried
+    def test_accounts_of_kmod(self):
+        self.check_source("kmod")
+
+    @retried
+    def test_accounts_of_bpf(self):
+        self.check_source("bpf")
+
+    @retried
+    def test_accounts_of_perf(self):
+        self.check_source("perf")
+
+    def test_all_three_tell_the_same_of_one_run(self):
+        """Each records the next. So they cover different collectors, which keep to CPU 0."""
+        nest = [word for source in SOURCES for word in record(source, "-o", source)]
+        with self.outsider():
+            tid = int(self.run_command(
+                "taskset", 1, *nest, ACCOUNTS, "wait", "cpu", CPU, "contend", 50, "suffer", 5,
+                "doze", 10, "cpu", 0).stdout.split()[0])
+        told, reasons, time_away = {}, {}, {}
+        for source in SOURCES:
+            events = self.events(source, "--tid", tid)
+            told[source] = Counter((event.kind, event.details) for event in events
+                                   if not re.match("(woken|moved)=xcapctl", event.details))
+            switches = [event for event in events
+                        if event.kind == "switch" and event.details.endswith(f"cpu={CPU}")]
+            reasons[source] = [event.details.split()[1] for event in switches[1::2]]
+            time_away[source] = sum(back.time - away.time
+                                    for away, back in zip(switches[1::2], switches[2::2]))
+        self.assertLessEqual({"switch", "wakeup", "migrate", "softirq-end", "tasklet-end",
+                              "irq-end"}, {kind for kind, _ in told["kmod"]})
+        self.assertEqual((told["kmod"] - told["bpf"], told["bpf"] - told["kmod"]), ({}, {}))
+        for source in ("bpf", "perf"):
+            self.assertEqual(reasons[source], reasons["kmod"])
+            self.assert_near(time_away[source], time_away["kmod"], 0.05)
+
+    @retried
+    def test_bpf_as_a_ring_in_pid_namespaces(self):
+        """The collector is in one, and the program in another below it."""
+        nest = ("unshare", "--pid", "--fork", "--mount-proc")
+        account, = self.record(*nest, *record("bpf", "--ring", "--no-softirq"), *nest, ACCOUNTS,
+                               "cpu", CPU, "thread", "contend", 50, "doze", 1)[:1]
+        events = self.events()
+        self.check_switches(events, account)
+        self.check_states(self.functions()["contend"], account)
+        self.assert_has(self.json("info"), not_recorded=["softirq", "tasklet", "irq"])
+        tid = self.during(events, "contend")[0]
+        told = "\n".join(event.details for event in events)
+        self.assertIn(f"from=accounts:{tid} exited", told)
+        self.assertIn(f"from=accounts:{tid} preempted to=?:-1", told)
+        self.assertNotIn("outsider", told)
+
+    def test_bpf_counts_dropped_events(self):
+        errors, account = self.record_unattended("bpf", 5000)
+        self.assertRegex(errors, "events were lost")
+        info = self.json("info")
+        self.assertGreater(info["lost_events"], 0)
+        self.assertGreaterEqual(info["lost_events"] + info["records"]["switch"],
+                                2 * account["preemptions"][0])
+
+    def test_bpf_on_a_running_process(self):
+        self.check_running_process("bpf")
+
+    def test_relay_keeps_to_the_probes_clock(self):
+        self.check_relay_clock(self.run_command(RELAY_CLOCK, 0).stdout)
+
+    if TAKES_THE_MINUTE:
+        def test_records_line_up_after_a_minute(self):
+            self.check_relay_clock(self.relay_clock.communicate(timeout=xcap.TIMEOUT)[0])
+            for source, collector in self.minute.items():
+                accounts = parse(collector.communicate(timeout=xcap.TIMEOUT)[0])
+                events = self.events(self.minute_dir / source)
+                self.assertGreater(events[-1].time, 60_000 * MS)
+                self.check_alignment(events, accounts, source)
+
+
+tap.main()
