@@ -36,6 +36,7 @@ for _ in $(seq "$rounds"); do
 
 	for source; do
 		# The collector keeps off the CPU that the program takes for itself.
-		measure "$source" taskset 1 xcapctl record --source "$source" -o /tmp/trace.bin -- "$program"
+		measure "$source" taskset 1 xcapctl record --source "$source" --buffer 64 \
+			-o /tmp/trace.bin -- "$program"
 	done
 done
