@@ -61,9 +61,9 @@ class Choice(sources.Case):
         self.assertIn("insmod", reasons["kmod"])
         self.assert_has(reasons, bpf=None, perf=None, none=None)
 
-    def test_two_capabilities_are_enough_for_bpf(self):
+    def test_the_capability_is_enough_for_bpf(self):
         self.assertEqual(self.auto("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
-                                   "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon",
+                                   "--inh-caps=+sys_admin", "--ambient-caps=+sys_admin",
                                    env=self.nobody()["env"]), "bpf")
         self.assertEqual(self.json("info")["not_recorded"], [])
 
@@ -72,7 +72,7 @@ class Choice(sources.Case):
         self.addCleanup(PARANOID.write_text, PARANOID.read_text())
         PARANOID.write_text("3")
         reasons = self.reasons(**nobody)
-        self.assertRegex(reasons["bpf"], "not permitted.*sudo.*CAP_BPF and CAP_PERFMON")
+        self.assertRegex(reasons["bpf"], "not permitted.*sudo.*CAP_SYS_ADMIN")
         self.assertRegex(reasons["perf"], "paranoid is 3.*sysctl kernel.perf_event_paranoid=2")
         for source in ("bpf", "perf"):
             done = self.run_command(*record(source), "echo", "ran", status=125, **nobody)
@@ -132,8 +132,11 @@ class Recording(sources.Case):
         own = [f"{event.kind} {event.details.split()[0]}" for event in inside if event.tid == tid]
         self.assertRegex("\n".join(own), "(?s)softirq-begin TASKLET\n.*"
                          "tasklet-begin xcap_test_tasklet\n.*irq-begin xcap_test_irq\n.*"
-                         "irq-end xcap_test_irq\n.*" + ("switch from=accounts.*" if IS_RT else "") +
+                         "irq-end xcap_test_irq\n.*"
                          "tasklet-end xcap_test_tasklet\n.*softirq-end TASKLET\n")
+        if IS_RT:
+            self.assertRegex("\n".join(own), "(?s)tasklet-begin xcap_test.*switch from=accounts.*"
+                             "tasklet-end xcap_test")
         self.assertGreater(function["interrupt_ns"], 60 * MS)
         self.assertLess(function["running_ns"], function["interrupt_ns"] / 2)
 

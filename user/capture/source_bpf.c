@@ -44,11 +44,10 @@ static int find_obstacle(struct xcap_error *error)
 		return xcap_fail(
 			error, -EPERM,
 			"lockdown is at confidentiality, which forbids BPF to read the kernel's memory; boot with lockdown=integrity");
-	if (!has_capability(CAP_SYS_ADMIN) &&
-	    !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
-		return xcap_fail(
-			error, -EPERM,
-			"not permitted to load BPF; use sudo, or get CAP_BPF and CAP_PERFMON");
+	/* With CAP_BPF and CAP_PERFMON alone, libbpf 1.1 fails to load the programs. */
+	if (!has_capability(CAP_SYS_ADMIN))
+		return xcap_fail(error, -EPERM,
+				 "not permitted to load BPF; use sudo, or get CAP_SYS_ADMIN");
 	return 0;
 }
 
