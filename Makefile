@@ -52,6 +52,12 @@ $(CONTROL) $(PROBE): EXTRA_FLAGS := $(PROBE_FLAGS)
 # gcc's -O2 leaves these loops over whole columns unvectorized.
 $(BUILD)/obj/user/trace/slice_codec.o: EXTRA_FLAGS := -O3
 
+# page.c embeds these where the compiler's list of dependencies does not show them. Their sum on the
+# command line keeps a compiler cache from giving an old object.
+PAGE_FILES := $(wildcard user/export/page/*)
+$(BUILD)/obj/user/export/page.o: $(PAGE_FILES)
+$(BUILD)/obj/user/export/page.o: EXTRA_FLAGS = -DPAGE_SUM=$(firstword $(shell cat $(PAGE_FILES) | cksum))
+
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(call say,CC)$(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(EXTRA_FLAGS) -c $< -o $@
