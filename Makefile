@@ -26,7 +26,9 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 CONTROL := $(call objects,user/control/*.c)
 PROBE := $(call objects,user/probe/*.c user/probe/arch/x86_64/*.S)
 UTIL := $(call objects,user/util/*.c)
-TOOLS := $(call objects,user/trace/*.c user/analysis/*.c user/capture/*.c user/export/*.c)
+TOOLS := $(call objects,user/trace/*.c user/analysis/*.c user/capture/*.c user/heap/*.c \
+	user/export/*.c)
+HEAP_WRITER := $(BUILD)/obj/user/heap/writer.o
 STUBS := $(patsubst %.S,$(BUILD)/lib/xcap/%.o,$(notdir $(wildcard user/probe/arch/x86_64/stub/*.S)))
 HEADERS := $(patsubst %,$(BUILD)/%,$(wildcard include/xcap/*.h)) $(BUILD)/include/linux/xcap.h
 
@@ -48,6 +50,9 @@ all: $(BUILD)/bin/xcapctl $(BUILD)/bin/xcap-cc $(BUILD)/lib/libxcap.so $(BUILD)/
 include user/capture/bpf/build.mk
 
 $(CONTROL) $(PROBE): EXTRA_FLAGS := $(PROBE_FLAGS)
+
+# Plug-ins link it too.
+$(HEAP_WRITER): EXTRA_FLAGS := -fPIC -fvisibility=hidden
 
 # gcc's -O2 leaves these loops over whole columns unvectorized.
 $(BUILD)/obj/user/trace/slice_codec.o: EXTRA_FLAGS := -O3

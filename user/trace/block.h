@@ -16,6 +16,7 @@
 
 enum xcap_file_kind {
 	XCAP_FILE_TRACE = 1,
+	XCAP_FILE_HEAP = 2, /* its blocks are in heap/format.h */
 };
 
 enum xcap_block_type {
@@ -38,6 +39,8 @@ struct xcap_block_writer {
 };
 
 void xcap_block_writer_init(struct xcap_block_writer *writer, int fd, enum xcap_file_kind kind);
+/* For a file whose header is written already. */
+void xcap_block_writer_resume(struct xcap_block_writer *writer, int fd);
 void xcap_block_write(struct xcap_block_writer *writer, enum xcap_block_type type,
 		      const struct xcap_bytes *content);
 /* For content whose last `noise` bytes would take long to compress, for little gain. */
@@ -67,6 +70,9 @@ struct xcap_block_reader {
 /* "-" is standard input. What can't seek is first copied to a temporary file. */
 int xcap_block_reader_open(struct xcap_block_reader *reader, const char *path,
 			   enum xcap_file_kind kind, struct xcap_error *error);
+/* Likewise from a descriptor, which stays open. Messages call it `name`. */
+int xcap_block_reader_open_fd(struct xcap_block_reader *reader, int fd, const char *name,
+			      enum xcap_file_kind kind, struct xcap_error *error);
 /* Whether a whole block with the right checksum lies at `offset`. */
 bool xcap_block_check(struct xcap_block_reader *reader, u64 offset, struct xcap_block *block);
 /* Finds the first such block at or after `offset`. */

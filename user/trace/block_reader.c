@@ -13,6 +13,15 @@
 #define WASTE_FACTOR 8
 #define WASTE_ALLOWANCE (64 << 20)
 
+static const struct {
+	const char *noun, *writers, *reader;
+} kinds[] = {
+	[XCAP_FILE_TRACE] = { "trace", "`xcapctl record` and `xcapctl dump` write traces",
+			      "xcapctl report" },
+	[XCAP_FILE_HEAP] = { "heap shot", "`xcapctl heap shot` writes heap shots",
+			     "xcapctl heap report" },
+};
+
 static bool read_at(const struct xcap_block_reader *reader, void *to, size_t size, u64 offset)
 {
 	return pread(reader->fd, to, size, (off_t)offset) == (ssize_t)size;
@@ -25,7 +34,7 @@ static int check_header(const struct file_header *header, size_t size, enum xcap
 		return xcap_fail(error, -ENODATA,
 				 "%s is empty; did the command that wrote it fail?", name);
 	if (memcmp(header->magic, FILE_MAGIC, min(size, strlen("XCAP"))) != 0)
-		return xcap_fail(error, -EINVAL, "%s is not an xcap trace", name);
+		return xcap_fail(error, -EINVAL, "%s is not an xcap %s", name, kinds[kind].noun);
 	if (size < sizeof(*header))
 		return xcap_fail(error, -EINVAL, "%s is cut short inside its header", name);
 	if (memcmp(header->magic, FILE_MAGIC, sizeof(header->magic)) != 0)
@@ -38,6 +47,10 @@ static int check_header(const struct file_header *header, size_t size, enum xcap
 			name, header->version, XCAP_FORMAT_VERSION);
 	if (!header->version || !header->kind)
 		return xcap_fail(error, -EINVAL, "%s is damaged in its header", name);
+	if (header->kind != kind && header->kind < ARRAY_SIZE(kinds))
+		return xcap_fail(error, -EINVAL, "%s is a %s, not a %s; `%s` reads it", name,
+				 kinds[header->kind].noun, kinds[kind].noun,
+				 kinds[header->kind].reader);
 	if (header->kind != kind)
 		return xcap_fail(error, -EINVAL,
 				 "%s is another kind of xcap file, or is damaged in its header",
@@ -89,23 +102,20 @@ static int spool(struct xcap_block_reader *reader)
 	return err;
 }
 
-static int open_seekable(struct xcap_block_reader *reader, const char *path, const char *name,
-			 struct xcap_error *error)
+static int make_seekable(struct xcap_block_reader *reader, const char *name,
+			 enum xcap_file_kind kind, struct xcap_error *error)
 {
 	struct stat st;
 	int err;
 
-	reader->fd = strcmp(path, "-") != 0 ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
 	if (reader->fd < 0 && errno == ENOENT)
-		return xcap_fail(
-			error, -ENOENT,
-			"%s does not exist; `xcapctl record` and `xcapctl dump` write traces",
-			name);
+		return xcap_fail(error, -ENOENT, "%s does not exist; %s", name,
+				 kinds[kind].writers);
 	if (reader->fd < 0 || fstat(reader->fd, &st))
 		return xcap_fail(error, -errno, "can't open %s: %m", name);
 	if (S_ISDIR(st.st_mode) || isatty(reader->fd))
-		return xcap_fail(error, -EINVAL, "%s is a %s, not a trace", name,
-				 S_ISDIR(st.st_mode) ? "directory" : "terminal");
+		return xcap_fail(error, -EINVAL, "%s is a %s, not a %s", name,
+				 S_ISDIR(st.st_mode) ? "directory" : "terminal", kinds[kind].noun);
 	reader->size = st.st_size;
 	err = S_ISREG(st.st_mode) ? 0 : spool(reader);
 	if (err)
@@ -114,22 +124,38 @@ static int open_seekable(struct xcap_block_reader *reader, const char *path, con
 	return err;
 }
 
-int xcap_block_reader_open(struct xcap_block_reader *reader, const char *path,
-			   enum xcap_file_kind kind, struct xcap_error *error)
+/* `fd` becomes the reader's. If it is negative, errno says why. */
+static int adopt(struct xcap_block_reader *reader, int fd, const char *name,
+		 enum xcap_file_kind kind, struct xcap_error *error)
 {
-	const char *name = strcmp(path, "-") != 0 ? path : "standard input";
 	struct file_header header = { 0 };
 	ssize_t size;
 	int err;
 
-	*reader = (struct xcap_block_reader){ .zstd = ZSTD_createDCtx() };
-	err = open_seekable(reader, path, name, error);
+	*reader = (struct xcap_block_reader){ .fd = fd };
+	err = make_seekable(reader, name, kind, error);
 	if (err)
 		return err;
+	reader->zstd = ZSTD_createDCtx();
 	size = pread(reader->fd, &header, sizeof(header), 0);
 	if (size < 0)
 		return xcap_fail(error, -errno, "can't read %s: %m", name);
 	return check_header(&header, size, kind, name, error);
+}
+
+int xcap_block_reader_open_fd(struct xcap_block_reader *reader, int fd, const char *name,
+			      enum xcap_file_kind kind, struct xcap_error *error)
+{
+	return adopt(reader, fcntl(fd, F_DUPFD_CLOEXEC, 0), name, kind, error);
+}
+
+int xcap_block_reader_open(struct xcap_block_reader *reader, const char *path,
+			   enum xcap_file_kind kind, struct xcap_error *error)
+{
+	if (!strcmp(path, "-"))
+		return xcap_block_reader_open_fd(reader, STDIN_FILENO, "standard input", kind,
+						 error);
+	return adopt(reader, open(path, O_RDONLY | O_CLOEXEC), path, kind, error);
 }
 
 bool xcap_block_check(struct xcap_block_reader *reader, u64 offset, struct xcap_block *block)

@@ -24,12 +24,17 @@ static void write_all(struct xcap_block_writer *writer, const void *data, size_t
 	}
 }
 
+void xcap_block_writer_resume(struct xcap_block_writer *writer, int fd)
+{
+	*writer = (struct xcap_block_writer){ .fd = fd, .zstd = ZSTD_createCCtx() };
+}
+
 void xcap_block_writer_init(struct xcap_block_writer *writer, int fd, enum xcap_file_kind kind)
 {
 	struct file_header header = { .version = XCAP_FORMAT_VERSION, .kind = kind };
 
 	memcpy(header.magic, FILE_MAGIC, sizeof(header.magic));
-	*writer = (struct xcap_block_writer){ .fd = fd, .zstd = ZSTD_createCCtx() };
+	xcap_block_writer_resume(writer, fd);
 	write_all(writer, &header, sizeof(header));
 }
 

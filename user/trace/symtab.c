@@ -65,6 +65,12 @@ static u64 original_key(const struct xcap_symbol *symbol, u32 unit)
 	return xcap_hash_bytes(symbol->name, symbol->length, unit);
 }
 
+static bool is_wanted(const struct xcap_symtab *symtab, int type)
+{
+	return type == STT_FUNC || type == STT_GNU_IFUNC ||
+	       (symtab->with_data && (type == STT_OBJECT || type == STT_TLS));
+}
+
 static void read_symbols(struct xcap_symtab *symtab, Elf_Data *entries, size_t strings_size)
 {
 	const char *file = NULL;
@@ -83,12 +89,13 @@ static void read_symbols(struct xcap_symtab *symtab, Elf_Data *entries, size_t s
 			file = *name ? name : NULL;
 			unit = i;
 		}
-		if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF ||
-		    !*name)
+		if (!is_wanted(symtab, type) || entry.st_shndx == SHN_UNDEF || !*name)
 			continue;
 
 		symbol = xcap_array_add(&symtab->symbols);
 		*symbol = (struct xcap_symbol){ entry.st_value, entry.st_size, name };
+		if (type == STT_TLS)
+			symbol->address += XCAP_SYMTAB_TLS;
 		/* The linker makes hidden functions local, wherever they came from. */
 		if (file && GELF_ST_BIND(entry.st_info) == STB_LOCAL &&
 		    GELF_ST_VISIBILITY(entry.st_other) == STV_DEFAULT) {

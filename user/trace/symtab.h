@@ -19,10 +19,14 @@ struct xcap_symbol {
 	bool ifunc;
 };
 
+/* A thread-local variable lies at this address plus its offset in the TLS block. */
+#define XCAP_SYMTAB_TLS (1ULL << 62)
+
 struct xcap_symtab {
 	XCAP_ARRAY(struct xcap_symbol) symbols;
 	struct xcap_map originals; /* by a hash of name and unit */
 	char *strings;
+	bool with_data; /* set before loading, to have variables too */
 };
 
 /* Keeps nothing of the file, which can be closed. */

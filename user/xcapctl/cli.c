@@ -52,11 +52,14 @@ int cli_finish(int status)
 int cli_next_option(int argc, char **argv)
 {
 	static XCAP_ARRAY(struct option) options;
+	static const struct command *prepared;
 	static char letters[32];
 	const char *own = cli_command->short_options ?: "";
 	int option;
 
-	if (!options.count) {
+	if (prepared != cli_command) {
+		prepared = cli_command;
+		options.count = 0;
 		for (const struct option *listed = cli_command->options; listed && listed->name;
 		     listed++)
 			*xcap_array_add(&options) = *listed;

@@ -13,7 +13,7 @@
 static const struct command *const commands[] = {
 	&command_record, &command_start,  &command_comment, &command_stop, &command_dump,
 	&command_status, &command_report, &command_slow,    &command_view, &command_diff,
-	&command_export, &command_info,	  &command_events,
+	&command_export, &command_info,	  &command_events,  &command_heap,
 };
 
 static void print_help(FILE *out)
