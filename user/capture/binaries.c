@@ -77,6 +77,8 @@ struct xcap_binary *xcap_binaries_add(struct xcap_binaries *binaries,
 	}
 	if (binary->loaded || binary->symbolizer.binary.elf)
 		return binary;
+	if (binaries->sole_owner.pid)
+		owner = binaries->sole_owner;
 	binary->owner = owner;
 	if (binaries->open_files < OPEN_FILES_MAX) {
 		lower_rights(&rights, owner);

@@ -32,6 +32,7 @@ struct xcap_binary {
 struct xcap_binaries {
 	struct xcap_names *names;
 	const struct xcap_debug_dirs *debug_dirs;
+	struct xcap_owner sole_owner; /* if it has a pid, it overrides what processes say */
 	struct xcap_map by_identity;
 	struct xcap_binary nowhere; /* for addresses that lie in no module */
 	size_t open_files;

@@ -54,6 +54,9 @@ int xcap_source_start(struct xcap_source *source, const struct xcap_source_type 
 		xcap_relay_begin(source->relay, &source->capture.buffer);
 	if (err == -EBUSY && args->scope == XCAP_SCOPE_USER)
 		xcap_error_set(error, "a capture is running already; `xcapctl stop` ends it");
+	else if (err == -EBUSY && args->scope == XCAP_SCOPE_PID)
+		xcap_error_set(error, XCAP_TAKEN_MESSAGE ", or another if %d are running",
+			       args->pid, XCAP_CONTROL_SLOTS - 1);
 	else if (err == -EBUSY)
 		xcap_error_set(error,
 			       "%d captures are running already, the most that a user can have",

@@ -7,6 +7,9 @@
 #include "control/capture.h"
 #include "util/error.h"
 
+#define XCAP_TAKEN_MESSAGE \
+	"process %u belongs to another capture already; end the `xcapctl record` that has it"
+
 struct xcap_source;
 
 struct xcap_source_type {

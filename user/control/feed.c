@@ -40,7 +40,8 @@ static u64 find_slot(const struct xcap_control *control, u32 scope,
 
 		if (id && slot->running && slot->scope == scope &&
 		    (!process ||
-		     (slot->pid == process->pid && slot->pid_start_time == process->start_time)))
+		     (slot->pid == process->pid &&
+		      (!process->start_time || slot->pid_start_time == process->start_time))))
 			return id;
 	}
 	return 0;
@@ -48,10 +49,13 @@ static u64 find_slot(const struct xcap_control *control, u32 scope,
 
 static u64 find_by_pid(const struct xcap_control *control)
 {
-	struct xcap_process_stat self;
+	struct xcap_process_stat self = { 0 };
 
-	if (!find_slot(control, XCAP_SCOPE_PID, NULL) || xcap_procfs_stat(0, &self))
+	if (!find_slot(control, XCAP_SCOPE_PID, NULL))
 		return 0;
+	/* A container may have another pid namespace's /proc, or none. */
+	xcap_procfs_stat(0, &self);
+	self.pid = xcap_sys(SYS_getpid);
 	return find_slot(control, XCAP_SCOPE_PID, &self);
 }
 

@@ -84,7 +84,7 @@ static int list(struct xcap_registry *registry, int from_dir, u64 id,
 		xcap_procfs_stat(args->scope == XCAP_SCOPE_PID ? args->pid : 0, &process);
 	xcap_registry_remove(registry, slot);
 	slot->scope = args->scope;
-	slot->pid = process.pid;
+	slot->pid = xcap_registry_inner_pid() ?: process.pid;
 	slot->pid_start_time = process.start_time;
 	slot->running = 1;
 	/* A probe that sees the id must see the rest. A sweep clears a slot that has no file. */
@@ -134,7 +134,7 @@ int xcap_file_capture_start(struct xcap_capture *capture, const struct xcap_star
 {
 	bool has_guest = args->flags & XCAP_START_GUEST;
 	struct xcap_registry own, guest;
-	int err = xcap_registry_lock(&own, xcap_sys(SYS_geteuid));
+	int err = xcap_registry_lock(&own, xcap_registry_user());
 
 	if (err)
 		return err;
@@ -181,7 +181,7 @@ static void unlist_for(u32 uid, u64 id, bool remove)
 
 static void unlist(const struct xcap_capture *capture, bool remove)
 {
-	u32 uid = xcap_sys(SYS_geteuid);
+	u32 uid = xcap_registry_user();
 	struct stat st;
 
 	unlist_for(uid, capture->buffer.id, remove);

@@ -8,10 +8,34 @@
 
 #define CONTROL_FILE "control"
 
+static struct xcap_registry_host host;
+
+void xcap_registry_visit(const struct xcap_registry_host *visited)
+{
+	host = *visited;
+}
+
+static bool is_host(u32 uid)
+{
+	return host.inner_pid && uid == host.uid;
+}
+
+u32 xcap_registry_user(void)
+{
+	return host.inner_pid ? host.uid : xcap_sys(SYS_geteuid);
+}
+
+u32 xcap_registry_inner_pid(void)
+{
+	return host.inner_pid;
+}
+
+/* A path from host.shm, which an absolute one ignores. */
 static char *dir_path(char *path, u32 uid, const char *suffix)
 {
-	path = xcap_text_put(path, XCAP_REGISTRY_PREFIX);
-	return xcap_text_put(xcap_text_put_number(path, uid, 10), suffix);
+	path = xcap_text_put(path, is_host(uid) ? XCAP_REGISTRY_NAME : XCAP_REGISTRY_PREFIX);
+	path = xcap_text_put_number(path, is_host(uid) ? host.inner_uid : uid, 10);
+	return xcap_text_put(path, suffix);
 }
 
 static int open_owned_dir(u32 uid, const char *suffix, int mode)
@@ -23,10 +47,10 @@ static int open_owned_dir(u32 uid, const char *suffix, int mode)
 	int dir;
 
 	dir_path(path, uid, suffix);
-	dir = xcap_sys_open(path, flags);
+	dir = xcap_sys_openat(host.shm, path, flags, 0);
 	if (dir == -ENOENT) {
-		created = !xcap_sys(SYS_mkdir, path, mode);
-		dir = xcap_sys_open(path, flags);
+		created = !xcap_sys(SYS_mkdirat, host.shm, path, mode);
+		dir = xcap_sys_openat(host.shm, path, flags, 0);
 	}
 	if (dir < 0)
 		return dir == -ENOTDIR || dir == -ELOOP ? -EACCES : dir;
@@ -97,7 +121,7 @@ static int open_capture_in(u32 uid, const char *suffix, u64 id)
 	char path[XCAP_REGISTRY_PATH_MAX];
 
 	xcap_text_put_number(xcap_text_put(dir_path(path, uid, suffix), "/"), id, 16);
-	return xcap_sys_open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
+	return xcap_sys_openat(host.shm, path, O_RDWR | O_NOFOLLOW | O_NONBLOCK, 0);
 }
 
 int xcap_registry_open_capture(u32 uid, u64 id)
@@ -181,6 +205,12 @@ void xcap_registry_note_module(struct xcap_registry *registry, bool loaded)
 	WRITE_ONCE(stand_in->running, loaded);
 }
 
+static void use_file_ids(u32 uid, u32 gid)
+{
+	xcap_sys(SYS_setfsgid, gid);
+	xcap_sys(SYS_setfsuid, uid);
+}
+
 int xcap_registry_lock(struct xcap_registry *registry, u32 uid)
 {
 	struct xcap_control_slot *slot;
@@ -188,6 +218,10 @@ int xcap_registry_lock(struct xcap_registry *registry, u32 uid)
 	int err;
 
 	*registry = (struct xcap_registry){ .dir = -1, .control_fd = -1, .uid = uid };
+	/* A user namespace's file system takes no file from an id that it does not know. */
+	registry->as_host = is_host(uid) && uid != xcap_sys(SYS_geteuid);
+	if (registry->as_host)
+		use_file_ids(host.uid, host.gid);
 	err = map_locked(registry);
 	if (err) {
 		xcap_registry_unlock(registry);
@@ -211,6 +245,8 @@ void xcap_registry_unlock(struct xcap_registry *registry)
 		xcap_sys(SYS_flock, registry->control_fd, LOCK_UN);
 	xcap_sys_close(registry->control_fd);
 	xcap_sys_close(registry->dir);
+	if (registry->as_host)
+		use_file_ids(xcap_sys(SYS_geteuid), xcap_sys(SYS_getegid));
 	*registry = (struct xcap_registry){ .dir = -1, .control_fd = -1 };
 }
 

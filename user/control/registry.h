@@ -10,7 +10,8 @@
 
 #include "util/base.h"
 
-#define XCAP_REGISTRY_PREFIX "/dev/shm/xcap-"
+#define XCAP_REGISTRY_NAME "xcap-"
+#define XCAP_REGISTRY_PREFIX "/dev/shm/" XCAP_REGISTRY_NAME
 /* Beside root's: anyone can open a file here, but only by a name that its recorder passed on. */
 #define XCAP_REGISTRY_BY_NAME "-by-name"
 #define XCAP_REGISTRY_PATH_MAX 64
@@ -27,7 +28,24 @@ struct xcap_registry {
 	int control_fd;
 	struct xcap_control *control;
 	u32 uid;
+	bool as_host; /* files are made with its ids until it is unlocked */
 };
+
+/* The process of an XCAP_SCOPE_PID capture, which may have namespaces of its own. */
+struct xcap_registry_host {
+	int shm; /* its /dev/shm */
+	u32 uid;
+	u32 gid;
+	u32 inner_uid; /* its ids as it sees them */
+	u32 inner_pid;
+};
+
+/* For a tool: from now on, the registry of that uid is the one that this process sees. */
+void xcap_registry_visit(const struct xcap_registry_host *host);
+/* Whose registry lists the captures that the caller starts. */
+u32 xcap_registry_user(void);
+/* The pid by which the visited process knows itself, or 0. */
+u32 xcap_registry_inner_pid(void);
 
 /* Both create what is missing, and return a descriptor or -errno: EACCES if it is not private. */
 int xcap_registry_open_dir(u32 uid);

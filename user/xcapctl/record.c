@@ -12,10 +12,13 @@
 
 static const char help[] =
 	"Usage: xcapctl record [OPTIONS] -- COMMAND...\n"
+	"       xcapctl record [OPTIONS] -p PID [--duration TIME]\n"
 	"\n"
 	"Runs COMMAND, and records it and its descendants until it exits. Takes its exit\n"
 	"status, or 125 if the recording failed. Needs neither the module nor privilege.\n"
 	"\n"
+	"  -p PID               record a running process, until it exits or Ctrl-C\n"
+	"  --duration TIME      with -p: and no longer than this\n"
 	"  -o FILE              the trace (trace.bin); an existing one is kept as FILE.old\n"
 	"  --buffer SIZE        in MiB unless it has a unit (128, or 32 with --ring)\n"
 	"  --source NAME        kmod, bpf, perf or none; or auto, the first that works\n"
@@ -33,11 +36,14 @@ static const char help[] =
 	"\n"
 	"Examples:\n"
 	"  xcapctl record -- ./app --level 2\n"
+	"  xcapctl record -p 4242 --duration 10s\n"
 	"  xcapctl record --ring --trigger 'frame>16ms' -- ./game\n";
 
 static const struct option long_options[] = {
 	CAPTURE_OPTIONS,
 	{ "output", required_argument, NULL, 'o' },
+	{ "pid", required_argument, NULL, 'p' },
+	{ "duration", required_argument, NULL, 'D' },
 	{ "buffer", required_argument, NULL, OPTION_BUFFER },
 	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
 	{ "trigger", required_argument, NULL, OPTION_TRIGGER },
@@ -72,6 +78,28 @@ static struct xcap_rule parse_rule(const char *text)
 	return rule;
 }
 
+static void check_subject(const struct recording *recording, struct capture_options *options,
+			  bool has_command)
+{
+	if (options->args.pid && has_command)
+		cli_usage_error("give either -p or a command, not both");
+	if (!options->args.pid && !has_command)
+		cli_usage_error("the command to record is missing");
+	if (!options->args.pid && recording->follow.duration_ns)
+		cli_usage_error("--duration goes with -p; a command is recorded until it exits");
+	if (options->args.pid)
+		options->args.scope = XCAP_SCOPE_PID;
+}
+
+static u64 parse_duration(const char *text)
+{
+	u64 ns = parse_time("--duration", text);
+
+	if (!ns)
+		cli_usage_error("--duration must be above 0");
+	return ns;
+}
+
 static const char *parse(struct recording *recording, struct capture_options *options, int argc,
 			 char **argv)
 {
@@ -85,6 +113,10 @@ static const char *parse(struct recording *recording, struct capture_options *op
 			option == OPTION_MAX_SNAPSHOTS || option == OPTION_SNAPSHOT_INTERVAL;
 		if (option == 'o')
 			path = optarg;
+		else if (option == 'p')
+			options->args.pid = cli_number("-p", optarg, 1, INT32_MAX);
+		else if (option == 'D')
+			recording->follow.duration_ns = parse_duration(optarg);
 		else if (option == OPTION_BUFFER)
 			options->args.buffer_mib = capture_parse_size(optarg);
 		else if (option == OPTION_DEBUG_DIR)
@@ -99,8 +131,7 @@ static const char *parse(struct recording *recording, struct capture_options *op
 		else
 			capture_take_option(options, option);
 	}
-	if (optind == argc)
-		cli_usage_error("the command to record is missing");
+	check_subject(recording, options, optind < argc);
 	if (output_is_standard(path))
 		cli_usage_error("standard output is the command's; give -o a file or a named pipe");
 	if (flight->rules.count)
@@ -134,7 +165,26 @@ static int start_sized(struct xcap_source *source, const struct xcap_source_type
 	}
 }
 
-static int start(struct xcap_source *source, const struct capture_options *options)
+static int start_for(struct recording *recording, const struct xcap_source_type *type,
+		     struct xcap_start_args args, struct xcap_error *error)
+{
+	const struct xcap_target *target = &recording->follow.target;
+
+	if (args.pid && type == &xcap_source_kmod) {
+		if (!target->sees_device && !access(XCAP_DEVICE, F_OK))
+			return xcap_fail(error, -ENODEV,
+					 "the container of process %u has no " XCAP_DEVICE
+					 "; pass it in, or use another source",
+					 args.pid);
+		if (target->owner.uid != geteuid()) {
+			args.flags |= XCAP_START_GUEST;
+			args.guest_uid = target->owner.uid;
+		}
+	}
+	return start_sized(&recording->source, type, args, error);
+}
+
+static int start(struct recording *recording, const struct capture_options *options)
 {
 	struct xcap_error error = {
 		"XCAP_SOURCES lists no source; they are kmod, bpf, perf and none"
@@ -144,11 +194,25 @@ static int start(struct xcap_source *source, const struct capture_options *optio
 	for (const struct xcap_source_type *const *type = xcap_source_types; *type; type++) {
 		bool wanted = options->source ? *type == options->source :
 						!xcap_source_allowed(*type, &left_out);
+		int err = wanted ? start_for(recording, *type, options->args, &error) : -ENODEV;
 
-		if (wanted && !start_sized(source, *type, options->args, &error))
+		if (!err)
 			return 0;
+		/* Another source would take the process from the capture that has it. */
+		if (err == -EBUSY && options->args.pid)
+			break;
 	}
 	return cli_fail("%s", error.text);
+}
+
+static int open_target(struct follow *follow, u32 pid)
+{
+	struct xcap_error error;
+
+	if (xcap_target_open(&follow->target, pid, &error))
+		return cli_fail("%s", error.text);
+	follow_hold_signals(follow);
+	return 0;
 }
 
 static int run(int argc, char **argv)
@@ -166,11 +230,13 @@ static int run(int argc, char **argv)
 	int status = EXIT_OWN_FAILURE, err;
 
 	child_init(&recording.child, argv + optind);
+	if (options.args.pid && open_target(&recording.follow, options.args.pid))
+		return EXIT_OWN_FAILURE;
 	if (capture_check_options(&options) || output_open(&recording.output, path))
 		return EXIT_OWN_FAILURE;
 	if (isatty(recording.output.fd)) {
 		cli_say("a trace is not for a terminal; give -o a file");
-	} else if (!start(&recording.source, &options)) {
+	} else if (!start(&recording, &options)) {
 		status = recording_run(&recording);
 		xcap_source_close(&recording.source);
 	}
@@ -181,5 +247,6 @@ static int run(int argc, char **argv)
 }
 
 const struct command command_record = {
-	"record", "run a command and write its trace", help, long_options, "+o:", run,
+	"record", "write a trace of a command or a running process", help, long_options, "+o:p:",
+	run,
 };

@@ -15,6 +15,11 @@ static bool is_ring(const struct recording *recording)
 	return recording->source.capture.buffer.flags & XCAP_START_RING;
 }
 
+static u32 followed_pid(const struct recording *recording)
+{
+	return recording->follow.target.owner.pid;
+}
+
 static u64 elapsed(const struct recording *recording)
 {
 	return xcap_clock_monotonic() - recording->collector.setup.start_monotonic_ns;
@@ -92,8 +97,13 @@ static int drain(struct recording *recording)
 	struct xcap_collector *collector = &recording->collector;
 
 	for (;;) {
-		child_wait(&recording->child, xcap_collector_poll(collector));
-		if (recording->child.exited)
+		u64 ns = xcap_collector_poll(collector);
+
+		if (followed_pid(recording))
+			recording->child.wants_snapshot = follow_wait(&recording->follow, ns);
+		else
+			child_wait(&recording->child, ns);
+		if (recording->child.exited || recording->follow.over)
 			return 0;
 		take_requests(recording);
 		if (is_ring(recording))
@@ -126,7 +136,8 @@ static int finish(struct recording *recording)
 
 	xcap_collector_finish(collector);
 	outcome = xcap_collector_outcome(collector);
-	outcome.reason = XCAP_END_EXIT;
+	outcome.reason =
+		recording->follow.over && !recording->follow.exited ? XCAP_END_STOP : XCAP_END_EXIT;
 	if (!is_ring(recording))
 		return xcap_recorder_finish(&recording->recorder, &outcome);
 
@@ -164,8 +175,12 @@ static int begin(struct recording *recording)
 	const struct xcap_capture *capture = &recording->source.capture;
 	struct xcap_collector *collector = &recording->collector;
 
-	describe_command(collector->setup.command, sizeof(collector->setup.command),
-			 recording->child.argv);
+	if (followed_pid(recording))
+		follow_describe(&recording->follow, collector->setup.command,
+				sizeof(collector->setup.command));
+	else
+		describe_command(collector->setup.command, sizeof(collector->setup.command),
+				 recording->child.argv);
 	if (is_ring(recording)) {
 		xcap_flight_init(&recording->flight, &collector->names,
 				 capture->buffer.geometry.payload_size / sizeof(struct xcap_record),
@@ -185,8 +200,12 @@ static void report(const struct recording *recording)
 	const struct xcap_summary *summary = &recording->recorder.survey.summary;
 	bool watched = isatty(STDERR_FILENO);
 
-	capture_warn(summary, true);
-	if ((watched || !summary->threads) && child_left_others())
+	if (followed_pid(recording) && !summary->threads && !summary->lost)
+		cli_say("warning: process %u made no call meanwhile, so the trace has none; record while it is busy",
+			followed_pid(recording));
+	else
+		capture_warn(summary, true);
+	if (!followed_pid(recording) && (watched || !summary->threads) && child_left_others())
 		cli_say("recording ended with the command, and processes that it started run on; keep them in the foreground, or use `xcapctl start`");
 	if (watched)
 		cli_say("wrote %s: %s events in %s, source %s", recording->output.name,
@@ -195,24 +214,39 @@ static void report(const struct recording *recording)
 			recording->collector.setup.source);
 }
 
-static int record(struct recording *recording)
+/* Returns 0, or the status to exit with. */
+static int launch(struct recording *recording)
 {
 	int err = begin(recording);
 
-	if (err) {
+	if (followed_pid(recording)) {
+		if (err)
+			output_explain(&recording->output, err, "nothing was recorded");
+		else if (isatty(STDERR_FILENO) && !recording->follow.duration_ns)
+			cli_say("recording process %u; Ctrl-C ends it", followed_pid(recording));
+		follow_begin(&recording->follow, recording->collector.setup.start_monotonic_ns);
+	} else if (err) {
 		output_explain(&recording->output, err, "the command was not run");
 		child_cancel(&recording->child);
-		return EXIT_OWN_FAILURE;
-	}
-	if (child_run(&recording->child))
+	} else if (child_run(&recording->child)) {
 		return recording->child.status;
+	}
+	return err ? EXIT_OWN_FAILURE : 0;
+}
+
+static int record(struct recording *recording)
+{
+	int err = launch(recording);
+
+	if (err)
+		return err;
 	recording->failed = output_commit(&recording->output);
 	err = drain(recording);
 	xcap_capture_stop(&recording->source.capture);
 	if (err)
 		output_explain(&recording->output, err,
 			       "recording ends here, and the command runs on");
-	while (!recording->child.exited)
+	while (!followed_pid(recording) && !recording->child.exited)
 		child_wait(&recording->child, NSEC_PER_SEC);
 
 	if (!err) {
@@ -233,11 +267,13 @@ int recording_run(struct recording *recording)
 	int status;
 
 	xcap_token_format(token, (struct xcap_token){ buffer->id, geteuid() });
-	if (child_create(&recording->child, buffer->in_module ? NULL : token))
+	if (!followed_pid(recording) &&
+	    child_create(&recording->child, buffer->in_module ? NULL : token))
 		return EXIT_OWN_FAILURE;
 	xcap_collector_init(&recording->collector, &recording->source.capture,
 			    &recording->debug_dirs, true);
 	xcap_collector_use_relay(&recording->collector, recording->source.relay);
+	recording->collector.decoder.peers.binaries.sole_owner = recording->follow.target.owner;
 	status = record(recording);
 	xcap_recorder_free(&recording->recorder);
 	if (is_ring(recording))

@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* Drains a capture, while its command runs, to a file or to the flight recorder. */
+/* Drains a capture, while its command or process runs, to a file or to the flight recorder. */
 #ifndef XCAP_XCAPCTL_RECORDING_H
 #define XCAP_XCAPCTL_RECORDING_H
 
 #include "capture/flight.h"
 #include "capture/source.h"
 #include "xcapctl/child.h"
+#include "xcapctl/follow.h"
 #include "xcapctl/output.h"
 
 struct recording {
 	struct xcap_source source;
 	struct child child;
+	struct follow follow;
 	struct output output;
 	struct xcap_debug_dirs debug_dirs;
 	struct xcap_flight_options flight_options;
