@@ -39,5 +39,8 @@ class Planted(module.Case):
         self.insmod()
         self.check_source("kmod")
 
+    def test_bpf(self):
+        self.check_source("bpf")
+
 
 tap.main()
