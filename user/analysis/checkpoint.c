@@ -2,8 +2,9 @@
 /* A replay's state as a block's content. Documentation/trace-format.md gives the layout. */
 #include "analysis/replay_private.h"
 
-#define SAVED_FLAGS \
-	(XCAP_FRAME_CONTINUED | XCAP_FRAME_AWAITS_PART | XCAP_FRAME_BRACKETS | XCAP_FRAME_HOSTS)
+#define SAVED_FLAGS                                                                               \
+	(XCAP_FRAME_PAUSE | XCAP_FRAME_CONTINUED | XCAP_FRAME_AWAITS_PART | XCAP_FRAME_BRACKETS | \
+	 XCAP_FRAME_HOSTS)
 
 #define STACK_TRUNCATED (1U << 0)
 #define STACK_EXACT (1U << 1)

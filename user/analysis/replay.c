@@ -280,6 +280,10 @@ static void take_system(struct xcap_replay *replay, const struct xcap_system_eve
 		rename_thread(thread, xcap_system_text(replay->slice, event));
 	if (thread && event->kind == XCAP_SYSTEM_SWITCH && event->value == XCAP_SWITCH_EXITED)
 		thread_end(replay, thread, event->time, false);
+	if (thread && event->kind == XCAP_SYSTEM_PAUSE)
+		pause_begin(replay, thread, event);
+	if (thread && event->kind == XCAP_SYSTEM_RESUME)
+		pause_end(replay, thread, event->time);
 	xcap_tasks_apply(&replay->tasks, replay->slice, event);
 }
 

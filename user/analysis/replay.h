@@ -24,6 +24,7 @@
 #define XCAP_FRAME_BRACKET (1U << 4) /* from FastCAP, with no entry of its own yet */
 #define XCAP_FRAME_HOSTS (1U << 5)   /* a coroutine's or signal stack lies in its locals */
 #define XCAP_FRAME_BY_HAND (1U << 6) /* a bracket that is not of --xcap-fastcap */
+#define XCAP_FRAME_PAUSE (1U << 7)   /* its runtime has stopped the thread */
 #define XCAP_FRAME_BRACKETS (XCAP_FRAME_BRACKET | XCAP_FRAME_BY_HAND)
 #define XCAP_FRAME_VISITOR (1U << 8) /* this and higher bits are the visitor's */
 
@@ -55,7 +56,7 @@ struct xcap_stack {
 	/* The rest is private. */
 	struct xcap_thread *thread; /* NULL while it is suspended */
 	struct xcap_thread *owner;  /* whose own it is */
-	u64 seen_sp; /* of the last event that was taken in full, or 0 */
+	u64 seen_sp;		    /* of the last event that was taken in full, or 0 */
 	u64 low, high;
 	bool exact; /* those bounds are known, not estimated */
 	u64 fiber;

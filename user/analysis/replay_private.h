@@ -137,6 +137,12 @@ void forks_save(struct xcap_replay *replay, const struct xcap_thread *thread, u6
 /* Gives a child the frames that its parent had. */
 void forks_inherit(struct xcap_replay *replay, struct xcap_thread *thread, u64 token);
 
+/* pause.c */
+void pause_begin(struct xcap_replay *replay, struct xcap_thread *thread,
+		 const struct xcap_system_event *event);
+/* Does nothing unless the thread is paused. */
+void pause_end(struct xcap_replay *replay, struct xcap_thread *thread, u64 time);
+
 /* steps.c: takes any step, at `time`. */
 void steps_take(struct xcap_replay *replay, struct xcap_thread *thread,
 		const struct xcap_step *step, u64 time, u64 sp);

@@ -260,6 +260,8 @@ static void take_marker(struct xcap_replay *replay, struct xcap_thread *thread,
 void steps_take(struct xcap_replay *replay, struct xcap_thread *thread,
 		const struct xcap_step *step, u64 time, u64 sp)
 {
+	if (step->kind < XCAP_STEP_GAP)
+		pause_end(replay, thread, time);
 	if (step->kind <= XCAP_STEP_EXIT) {
 		take_call(replay, thread, step, time, sp);
 		return;

@@ -63,7 +63,7 @@ void xcap_survey_add(struct xcap_survey *survey, const struct xcap_slice *slice)
 		summary->tallies[i] += slice->tallies[i];
 
 	xcap_array_for_each(event, &slice->system) {
-		if (event->kind < XCAP_SYSTEM_COMMENT ||
+		if ((event->kind != XCAP_SYSTEM_COMMENT && event->kind != XCAP_SYSTEM_TRIGGER) ||
 		    summary->comments.count >= XCAP_COMMENTS_MAX)
 			continue;
 		*xcap_array_add(&summary->comments) = (struct xcap_comment){

@@ -131,14 +131,14 @@ static void close_interval(struct xcap_tasks *tasks, struct xcap_task *task, u64
 		tasks->wait(tasks, task, &wait);
 }
 
-static void settle(struct xcap_tasks *tasks, struct xcap_task *task, u64 now)
+void xcap_tasks_settle(struct xcap_tasks *tasks, struct xcap_task *task, u64 now)
 {
 	close_interval(tasks, task, now, (struct xcap_wait){ .by = NOBODY });
 }
 
 void xcap_tasks_resume(struct xcap_tasks *tasks, struct xcap_task *task, u64 time)
 {
-	settle(tasks, task, time);
+	xcap_tasks_settle(tasks, task, time);
 	task->state = XCAP_RUNNING;
 	task->depth = 0;
 }
@@ -154,7 +154,7 @@ static void switch_in(struct xcap_tasks *tasks, struct xcap_task *task, u16 cpu,
 	/* A task that is woken waits where it then runs; one that is preempted, where it ran. */
 	if (task->woken)
 		task->cpu = cpu;
-	settle(tasks, task, now);
+	xcap_tasks_settle(tasks, task, now);
 	task->state = XCAP_RUNNING;
 	task->early_wakeup = 0;
 	task->cpu = cpu;
@@ -165,7 +165,7 @@ static void switch_tasks(struct xcap_tasks *tasks, const struct xcap_system_even
 	struct xcap_task *previous = xcap_tasks_get(tasks, event->tid, event->cpu);
 	struct xcap_cpu *cpu = cpu_of(tasks, event->cpu);
 
-	settle(tasks, previous, event->time);
+	xcap_tasks_settle(tasks, previous, event->time);
 	previous->state = event->value == XCAP_SWITCH_PREEMPTED ? XCAP_PREEMPTED : XCAP_BLOCKED;
 	previous->woken = false;
 	previous->cpu = event->cpu;
@@ -219,7 +219,7 @@ static void change_nesting(struct xcap_tasks *tasks, const struct xcap_system_ev
 	bool ends = order % 2;
 	u8 depth = depth_of(task, kind);
 
-	settle(tasks, task, event->time);
+	xcap_tasks_settle(tasks, task, event->time);
 	task->state = XCAP_RUNNING;
 	/* A begin or an end may be missing around the capture's start. No kind nests in itself. */
 	if (ends && depth)

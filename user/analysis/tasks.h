@@ -81,6 +81,8 @@ struct xcap_tasks {
 never_null struct xcap_task *xcap_tasks_get(struct xcap_tasks *tasks, u32 tid, u16 cpu);
 void xcap_tasks_apply(struct xcap_tasks *tasks, const struct xcap_slice *slice,
 		      const struct xcap_system_event *event);
+/* Accounts for the task's time up to `now`. It stays in its state. */
+void xcap_tasks_settle(struct xcap_tasks *tasks, struct xcap_task *task, u64 now);
 /* Ends whatever wait the task is in: it is known to be in its own code at `time`. */
 void xcap_tasks_resume(struct xcap_tasks *tasks, struct xcap_task *task, u64 time);
 void xcap_tasks_remove(struct xcap_tasks *tasks, struct xcap_task *task);

@@ -345,6 +345,24 @@ static bool take_kernel(const struct work *work, const struct xcap_record *recor
 	return true;
 }
 
+static void take_pause(const struct work *work, const struct xcap_record *record, u64 time)
+{
+	struct xcap_system_event event = { .time = time,
+					   .tid = record->arg,
+					   .kind = XCAP_SYSTEM_RESUME };
+
+	if (XCAP_RECORD_KIND(record->word) == XCAP_RECORD_PAUSE) {
+		event.kind = XCAP_SYSTEM_PAUSE;
+		event.value =
+			(XCAP_RECORD_DATA(record->word) >> XCAP_PAUSE_ASKED_SHIFT) * NSEC_PER_USEC;
+		event.other =
+			xcap_peer_site(&work->decoder->peers, work->peer, 0,
+				       XCAP_RECORD_WORD(XCAP_RECORD_CALLCAP_ENTER,
+							XCAP_RUNTIME_CODE | (u32)record->word));
+	}
+	add_system(work, event, NULL);
+}
+
 static bool is_repeat(struct xcap_peer_thread *thread, const struct xcap_record *record)
 {
 	u64 *known = &thread->stack_words[XCAP_RECORD_KIND(record->word) - XCAP_RECORD_STACK];
@@ -410,6 +428,8 @@ static size_t take_other(struct work *work, const struct xcap_record *record, u6
 		return take_with_text(work, record, time);
 	if (kind == XCAP_RECORD_THREAD && work->peer)
 		change_author(work, record->arg, record->word, time);
+	else if ((kind == XCAP_RECORD_PAUSE || kind == XCAP_RECORD_RESUME) && work->peer)
+		take_pause(work, record, time);
 	else if (work->peer ? !work->thread || !take_marker(work, record, ticks, time) :
 			      !take_kernel(work, record, time))
 		work->decoder->garbled++;

@@ -14,6 +14,7 @@ union note {
 	struct xcap_note_process process;
 	struct xcap_note_module module;
 	struct xcap_note_name name;
+	struct xcap_note_function function;
 	char bytes[XCAP_NOTE_MAX + 1];
 };
 
@@ -29,6 +30,15 @@ static void add_handler(struct xcap_notes *notes, struct xcap_names *names, u32 
 		number++;
 	xcap_map_set(&notes->handlers, id,
 		     number < names->handlers.count ? number : xcap_names_add_handler(names, name));
+}
+
+static void add_function(struct xcap_peers *peers, const union note *note, u32 size)
+{
+	const char *module = note->bytes + sizeof(note->function);
+	const char *name = module + strlen(module) + 1;
+
+	if (name < note->bytes + size)
+		xcap_peers_add_function(peers, &note->function, module, name);
 }
 
 /* Returns its size, or 0 if no whole note is there. */
@@ -78,6 +88,8 @@ static u64 take_note(struct xcap_notes *notes, const struct xcap_buffer *buffer,
 	else if (note.head.type == XCAP_NOTE_NAME && size >= sizeof(note.name))
 		add_handler(notes, peers->binaries.names, note.name.id,
 			    note.bytes + sizeof(note.name));
+	else if (note.head.type == XCAP_NOTE_FUNCTION && size >= sizeof(note.function))
+		add_function(peers, &note, size);
 	return xcap_note_stride(size);
 }
 

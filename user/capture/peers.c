@@ -95,6 +95,14 @@ void xcap_peers_add_module(struct xcap_peers *peers, const struct xcap_note_modu
 	};
 }
 
+void xcap_peers_add_function(struct xcap_peers *peers, const struct xcap_note_function *note,
+			     const char *module, const char *name)
+{
+	xcap_map_set(&xcap_peers_get(peers, note->process)->runtime_sites, note->id,
+		     xcap_runtime_code_site(&peers->runtime_code, peers->binaries.names, module,
+					    name));
+}
+
 void xcap_peers_check(struct xcap_peers *peers)
 {
 	struct xcap_peer *peer;
@@ -109,6 +117,7 @@ void xcap_peers_check(struct xcap_peers *peers)
 static void free_peer(struct xcap_peer *peer)
 {
 	xcap_array_free(&peer->mappings);
+	xcap_map_free(&peer->runtime_sites);
 	xcap_map_free_values(&peer->threads);
 }
 
@@ -130,6 +139,7 @@ void xcap_peers_free(struct xcap_peers *peers)
 	xcap_map_free_values(&peers->by_serial);
 	xcap_map_free(&peers->by_pid);
 	xcap_binaries_free(&peers->binaries);
+	xcap_runtime_code_free(&peers->runtime_code);
 }
 
 size_t xcap_peer_epoch(const struct xcap_peer *peer, u64 ticks, u64 *until)
@@ -152,6 +162,9 @@ u32 xcap_peer_site(struct xcap_peers *peers, const struct xcap_peer *peer, size_
 {
 	u64 address = word & XCAP_ADDRESS_MASK;
 
+	if (address & XCAP_RUNTIME_CODE)
+		return xcap_map_get(&peer->runtime_sites, address - XCAP_RUNTIME_CODE) ?:
+			       xcap_binaries_site(&peers->binaries, NULL, word);
 	for (size_t i = epoch; i--;) {
 		const struct xcap_mapping *mapping = &peer->mappings.at[i];
 

@@ -4,6 +4,7 @@
 #define XCAP_CAPTURE_PEERS_H
 
 #include "capture/binaries.h"
+#include "capture/runtime_code.h"
 #include "trace/slice.h"
 
 struct xcap_mapping {
@@ -31,14 +32,16 @@ struct xcap_peer {
 	struct xcap_owner owner;
 	XCAP_ARRAY(struct xcap_mapping) mappings; /* by time */
 	size_t pruned_at;
-	struct xcap_map threads; /* by tid */
-	u64 ended;		 /* in ticks; 0 while it is not known to have */
-	bool dead;		 /* certain to write no more */
+	struct xcap_map runtime_sites; /* by the id of a function's note */
+	struct xcap_map threads;       /* by tid */
+	u64 ended;		       /* in ticks; 0 while it is not known to have */
+	bool dead;		       /* certain to write no more */
 	bool death_handled;
 };
 
 struct xcap_peers {
 	struct xcap_binaries binaries;
+	struct xcap_runtime_code runtime_code;
 	struct xcap_map by_serial;
 	struct xcap_map by_pid;
 	u64 own_namespace;
@@ -49,6 +52,8 @@ never_null struct xcap_peer *xcap_peers_get(struct xcap_peers *peers, u32 serial
 void xcap_peers_add_process(struct xcap_peers *peers, const struct xcap_note_process *note);
 void xcap_peers_add_module(struct xcap_peers *peers, const struct xcap_note_module *note,
 			   const char *path);
+void xcap_peers_add_function(struct xcap_peers *peers, const struct xcap_note_function *note,
+			     const char *module, const char *name);
 /* Marks those that have died. */
 void xcap_peers_check(struct xcap_peers *peers);
 void xcap_peers_remove(struct xcap_peers *peers, struct xcap_peer *peer);

@@ -21,6 +21,9 @@
 _Static_assert(offsetof(struct xcap_note_process, process) ==
 		       offsetof(struct xcap_note_module, process),
 	       "one is read as the other");
+_Static_assert(offsetof(struct xcap_note_process, process) ==
+		       offsetof(struct xcap_note_function, process),
+	       "likewise");
 
 struct sweep {
 	const struct xcap_buffer *ring;
@@ -120,7 +123,8 @@ static bool judge(const struct sweep *sweep, u64 tail, u32 process)
 
 static bool is_needed(struct sweep *sweep, u64 tail, const struct xcap_note_process *note)
 {
-	if (note->note.type != XCAP_NOTE_PROCESS && note->note.type != XCAP_NOTE_MODULE)
+	if (note->note.type != XCAP_NOTE_PROCESS && note->note.type != XCAP_NOTE_MODULE &&
+	    note->note.type != XCAP_NOTE_FUNCTION)
 		return note->note.type == XCAP_NOTE_NAME;
 	if (sweep->judged != note->process) {
 		sweep->judged = note->process;

@@ -20,6 +20,7 @@
 
 static struct xcap_link links[LINKS_MAX];
 static u32 links_used;
+static u32 last_serial;
 /* The current link again, where fork() does not wipe it. */
 static struct xcap_link *inheritance;
 
@@ -79,6 +80,7 @@ static void introduce(struct xcap_link *link)
 {
 	struct xcap_note_process note = { .note.type = XCAP_NOTE_PROCESS };
 
+	link->serial = fetch_add(last_serial, 1) + 1;
 	link->process = xcap_buffer_new_serial(&link->buffer);
 	note.process = link->process;
 	note.pid = xcap_sys(SYS_getpid);

@@ -11,6 +11,7 @@ struct xcap_link {
 	u32 generation; /* of the control pages, when this was last found to be the right one */
 	u32 scope;
 	u32 process;
+	u32 serial;   /* unlike any earlier link's, also the parent's */
 	bool foreign; /* the process is in another pid namespace than the capture */
 	bool disowned_names;
 };

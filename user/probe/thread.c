@@ -164,23 +164,34 @@ static bool idle(u32 generation)
 	return generation == READ_ONCE(xcap_idle_generation) || !xcap_process.enabled;
 }
 
-static noinline bool emit_blocked(const struct xcap_entry *entry)
+static bool lacks(const struct xcap_link *link, const struct xcap_preface *preface)
+{
+	return preface && load_acquire(*preface->written_to) != link->serial;
+}
+
+static noinline bool emit_blocked(const struct xcap_entry *entry,
+				  const struct xcap_preface *preface)
 {
 	u64 mask = begin_critical();
 	struct xcap_writer *writer = prepare(entry->sp);
-	bool written = writer && xcap_writer_put(writer, entry);
+	bool written;
 
+	if (writer && lacks(writer->link, preface)) {
+		preface->write(writer->link, preface->data);
+		store_release(*preface->written_to, writer->link->serial);
+	}
+	written = writer && xcap_writer_put(writer, entry);
 	end_critical(mask);
 	return written;
 }
 
-bool xcap_thread_emit(const struct xcap_entry *entry)
+static always_inline bool emit(const struct xcap_entry *entry, const struct xcap_preface *preface)
 {
 	struct xcap_window *window = READ_ONCE(xcap_thread.window);
 	struct xcap_writer *writer = READ_ONCE(xcap_thread.writer);
 	u32 generation = xcap_generation();
 
-	if (window && READ_ONCE(window->cursor) &&
+	if (window && READ_ONCE(window->cursor) && !lacks(writer->link, preface) &&
 	    xcap_window_put(window, writer->link->buffer.clock, generation, entry))
 		return true;
 	if (idle(generation))
@@ -192,7 +203,17 @@ bool xcap_thread_emit(const struct xcap_entry *entry)
 	}
 	if (window && xcap_writer_starving(writer, generation, entry->word))
 		return false;
-	return emit_blocked(entry);
+	return emit_blocked(entry, preface);
+}
+
+bool xcap_thread_emit(const struct xcap_entry *entry)
+{
+	return emit(entry, NULL);
+}
+
+bool xcap_thread_emit_after(const struct xcap_entry *entry, const struct xcap_preface *preface)
+{
+	return emit(entry, preface);
 }
 
 void xcap_thread_emit_call(u64 word, u64 sp)

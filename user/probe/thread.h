@@ -21,9 +21,17 @@ struct xcap_thread {
 
 extern __thread struct xcap_thread xcap_thread __attribute__((tls_model("initial-exec")));
 
+/* A note that a capture must have before an entry, and needs only once. */
+struct xcap_preface {
+	u32 *written_to; /* a link's serial */
+	void (*write)(const struct xcap_link *link, void *data);
+	void *data;
+};
+
 void xcap_thread_init(void);
 /* Returns false if no capture took the entry. Safe in signal handlers. */
 bool xcap_thread_emit(const struct xcap_entry *entry);
+bool xcap_thread_emit_after(const struct xcap_entry *entry, const struct xcap_preface *preface);
 /* For probes.S. */
 void xcap_thread_emit_call(u64 word, u64 sp);
 

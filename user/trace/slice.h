@@ -77,6 +77,8 @@ enum xcap_system_kind {
 	XCAP_SYSTEM_GAP,     /* value: how many of this CPU's events were lost */
 	XCAP_SYSTEM_COMMENT, /* other: the thread's process, or 0; value; text */
 	XCAP_SYSTEM_TRIGGER, /* likewise */
+	XCAP_SYSTEM_PAUSE,   /* of `tid`, by its runtime. other: a site; value: ns since it asked */
+	XCAP_SYSTEM_RESUME,
 	XCAP_SYSTEM_KINDS,
 };
 

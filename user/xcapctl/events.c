@@ -100,6 +100,7 @@ static void print_details(struct printer *printer, const struct xcap_system_even
 			  const char *text)
 {
 	static const char *const reasons[] = { "blocked", "preempted", "exited" };
+	const struct xcap_names *names = &printer->reading->trace.names;
 
 	switch (event->kind) {
 	case XCAP_SYSTEM_SWITCH:
@@ -126,6 +127,14 @@ static void print_details(struct printer *printer, const struct xcap_system_even
 		printf(" value=%llu ", event->value);
 		cli_put_text(text);
 		return;
+	case XCAP_SYSTEM_PAUSE:
+		putchar(' ');
+		cli_put_text(xcap_function_name(names,
+						xcap_names_site(names, event->other)->function));
+		printf(" asked_ns_ago=%llu", event->value);
+		return;
+	case XCAP_SYSTEM_RESUME:
+		return;
 	default:
 		print_handler(printer, event);
 		break;
@@ -139,7 +148,7 @@ static void take_system(struct printer *printer, const struct xcap_system_event 
 	static const char *const kinds[XCAP_SYSTEM_KINDS] = {
 		"switch",	 "wakeup",	"migrate",   "softirq-begin", "softirq-end",
 		"tasklet-begin", "tasklet-end", "irq-begin", "irq-end",	      "name",
-		"gap",		 "comment",	"trigger",
+		"gap",		 "comment",	"trigger",   "pause",	      "resume",
 	};
 
 	if (event->kind == XCAP_SYSTEM_NAME) {

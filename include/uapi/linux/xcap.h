@@ -279,9 +279,15 @@ enum xcap_record_kind {
 	XCAP_RECORD_FORK = 0x8b,      /* data: a token, which the child repeats in its FORKED */
 	XCAP_RECORD_FORKED = 0x8c,
 	XCAP_RECORD_PROCESS_END = 0x8d,
+	/* arg: another thread of the process, which a language runtime has stopped. */
+	XCAP_RECORD_PAUSE = 0x8e, /* an XCAP_NOTE_FUNCTION's id; from bit 32, us since it asked */
+	XCAP_RECORD_RESUME = 0x8f,
 };
 
 #define XCAP_FASTCAP_NAME_BIT 48
+#define XCAP_PAUSE_ASKED_SHIFT 32
+/* Plus the id of an XCAP_NOTE_FUNCTION: a CallCAP record's function that lies in no file. */
+#define XCAP_RUNTIME_CODE (1ULL << 47)
 
 #define XCAP_TEXT_PER_RECORD 15
 #define XCAP_NAME_MAX 15
@@ -313,6 +319,7 @@ enum xcap_note_type {
 	XCAP_NOTE_PROCESS = 1,
 	XCAP_NOTE_MODULE = 2,
 	XCAP_NOTE_NAME = 3,
+	XCAP_NOTE_FUNCTION = 4,
 };
 
 struct xcap_note {
@@ -352,6 +359,13 @@ struct xcap_note_name {
 	__u32 id;
 	__u32 reserved;
 	/* The name of a tasklet's routine or an interrupt's handler follows. */
+};
+
+struct xcap_note_function {
+	struct xcap_note note;
+	__u32 process;
+	__u32 id; /* never reused in that process */
+		  /* Its module's name follows, then a NUL and its own name. */
 };
 
 /* Everyone derives the geometry from the size alone, and so need not trust the header for it. */
