@@ -25,6 +25,7 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 
 CONTROL := $(call objects,user/control/*.c)
 PROBE := $(call objects,user/probe/*.c user/probe/arch/x86_64/*.S)
+CLIENT := $(call objects,user/client/*.c)
 UTIL := $(call objects,user/util/*.c)
 TOOLS := $(call objects,user/trace/*.c user/analysis/*.c user/capture/*.c user/heap/*.c \
 	user/export/*.c)
@@ -47,7 +48,7 @@ endif
 all: $(BUILD)/bin/xcapctl $(BUILD)/bin/xcap-cc $(BUILD)/lib/libxcap.so $(BUILD)/lib/libxcap.a \
 	$(STUBS) $(HEADERS) $(BUILD)/lib/xcap/fastcap/as
 
-include user/capture/bpf/build.mk
+include user/capture/bpf/build.mk user/agent/build.mk
 
 $(CONTROL) $(PROBE): EXTRA_FLAGS := $(PROBE_FLAGS)
 
@@ -80,7 +81,7 @@ $(BUILD)/include/xcap/%.h: include/xcap/%.h
 $(BUILD)/include/linux/%.h: include/uapi/linux/%.h
 	$(call say,COPY)install -D -m 644 $< $@
 
-$(BUILD)/lib/$(SONAME): $(PROBE) $(CONTROL) user/probe/libxcap.map
+$(BUILD)/lib/$(SONAME): $(PROBE) $(CONTROL) $(CLIENT) $(AGENT_LOADER) user/probe/libxcap.map
 	@mkdir -p $(@D)
 	$(call say,LINK)$(CC) -shared $(LDFLAGS) -fno-sanitize=all -Wl,-soname,$(SONAME) \
 		-Wl,-z,nodelete,-z,now,-z,defs,--version-script=user/probe/libxcap.map \
@@ -90,13 +91,13 @@ $(BUILD)/lib/libxcap.so: $(BUILD)/lib/$(SONAME)
 	$(call say,SYMLINK)ln -sf $(SONAME) $@
 
 # One object with its private names made local, so that they can't clash with a program's.
-$(BUILD)/lib/libxcap.a: $(PROBE) $(CONTROL)
+$(BUILD)/lib/libxcap.a: $(PROBE) $(CONTROL) $(CLIENT) $(NO_AGENT)
 	@mkdir -p $(@D)
 	$(call say,AR)$(LD) -r $^ -o $(BUILD)/obj/libxcap.o && \
 		objcopy --localize-hidden $(BUILD)/obj/libxcap.o && \
 		rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/libxcap.o
 
-$(BUILD)/bin/xcapctl: $(call objects,user/xcapctl/*.c) $(TOOLS) $(CONTROL) $(UTIL)
+$(BUILD)/bin/xcapctl: $(call objects,user/xcapctl/*.c) $(TOOLS) $(CLIENT) $(CONTROL) $(UTIL)
 	@mkdir -p $(@D)
 	$(call say,LINK)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(TOOL_LIBRARIES) -o $@
 

@@ -6,6 +6,7 @@
 #include "control/capture.h"
 #include "control/snapshot.h"
 #include "control/sys.h"
+#include "probe/listener.h"
 #include "probe/process.h"
 #include "probe/thread.h"
 
@@ -76,8 +77,17 @@ static bool emit_remark(u32 kind, u64 value, const char *text)
 
 int xcap_comment(uint64_t value, const char *text)
 {
+	xcap_comment_listener *listener = load_acquire(xcap_comments_listener);
+
 	emit_remark(XCAP_RECORD_COMMENT, value, text);
+	if (listener)
+		listener(value, text);
 	return 0;
+}
+
+void xcap_private_counter(const char *name, s64 value)
+{
+	emit_remark(XCAP_RECORD_COMMENT, value, name);
 }
 
 int xcap_trigger(const char *reason)

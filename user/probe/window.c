@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "control/clock.h"
+#include "probe/listener.h"
 #include "probe/window.h"
 
 #define SLOT sizeof(struct xcap_record)
@@ -38,7 +39,10 @@ void xcap_window_open(struct xcap_window *window, const struct xcap_buffer *buff
 	window->committed = start;
 	window->key = NO_KEY;
 	window->end = start + buffer->geometry.chunk_size;
-	window->limit = buffer->clock == XCAP_CLOCK_TSC ? window->end : 0;
+	__atomic_store_n(&window->limit, buffer->clock == XCAP_CLOCK_TSC ? window->end : 0,
+			 __ATOMIC_SEQ_CST);
+	if (__atomic_load_n(&xcap_calls_listener, __ATOMIC_SEQ_CST))
+		WRITE_ONCE(window->limit, 0);
 	window->quiet = 0;
 	window->generation = generation;
 	window->chunk = chunk;

@@ -6,14 +6,15 @@
 #include <unistd.h>
 
 #include "control/clock.h"
-#include "xcapctl/cli.h"
+#include "xcapctl/live.h"
 
 #define VERSION "0.1.0"
 
 static const struct command *const commands[] = {
 	&command_record, &command_start,  &command_comment, &command_stop, &command_dump,
 	&command_status, &command_report, &command_slow,    &command_view, &command_diff,
-	&command_export, &command_info,	  &command_events,  &command_heap,
+	&command_export, &command_info,	  &command_events,  &command_heap, &command_run,
+	&command_ps,	 &command_attach, &command_detach,
 };
 
 static void print_help(FILE *out)

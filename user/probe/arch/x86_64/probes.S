@@ -93,11 +93,11 @@
 	addq	$RECORD_SIZE, WINDOW_COMMITTED(%r11)
 .endm
 
-/* Sets ZF if no capture covers this process. */
+/* Sets ZF if no capture covers this process, and no plug-in listens. */
 .macro TEST_IDLE
 	mov	REGISTRY_GENERATION, %edx
 	add	MODULE_GENERATION, %edx
-	cmp	xcap_idle_generation(%rip), %edx
+	cmp	xcap_quiet_generation(%rip), %edx
 .endm
 
 /* The site is the probe's return address, and the function's own lies just above it. */
@@ -147,7 +147,7 @@ FUNCTION record_slowly
 	mov	%rsp, %rbp
 	.cfi_def_cfa_register %rbp
 	and	$-16, %rsp
-	call	xcap_thread_emit_call
+	call	xcap_listener_take_call
 	mov	%rbp, %rsp
 	.cfi_def_cfa_register %rsp
 	RESTORE	%rbp

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "agent/descriptor.h"
+#include "control/sys.h"
+
+/* Higher would make the kernel's table larger, and every fork() slower. */
+#define CEILING 1024
+#define ROOM 32
+
+static u64 socket_inode(int fd)
+{
+	struct stat st;
+
+	return xcap_sys_stat(fd, "", &st) || !S_ISSOCK(st.st_mode) ? 0 : st.st_ino;
+}
+
+void xcap_descriptor_adopt(struct xcap_descriptor *descriptor, int fd)
+{
+	struct rlimit limit = { 0 };
+	int high;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	high = fcntl(fd, F_DUPFD_CLOEXEC, (int)min(limit.rlim_cur, (rlim_t)CEILING) - ROOM);
+	if (high >= 0) {
+		close(fd);
+		fd = high;
+	}
+	WRITE_ONCE(descriptor->fd, fd);
+	store_release(descriptor->inode, socket_inode(fd));
+}
+
+int xcap_descriptor_get(const struct xcap_descriptor *descriptor)
+{
+	u64 inode = load_acquire(descriptor->inode);
+	int fd = READ_ONCE(descriptor->fd);
+
+	return inode && socket_inode(fd) == inode ? fd : -1;
+}
+
+void xcap_descriptor_close(struct xcap_descriptor *descriptor)
+{
+	int fd = xcap_descriptor_get(descriptor);
+
+	WRITE_ONCE(descriptor->inode, 0);
+	if (fd >= 0)
+		close(fd);
+}
