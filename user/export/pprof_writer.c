@@ -28,6 +28,9 @@ enum {
 
 	SAMPLE_LOCATIONS = 1,
 	SAMPLE_VALUES = 2,
+	SAMPLE_LABEL = 3,
+	LABEL_KEY = 1,
+	LABEL_TEXT = 2,
 
 	MAPPING_ID = 1,
 	MAPPING_FILE = 5,
@@ -62,8 +65,8 @@ static void compress_pending(struct xcap_pprof *pprof, int flush)
 	pprof->pending.count = 0;
 }
 
-/* Returns its index. pprof prints these on a terminal as they are. */
-static u64 add_string(struct xcap_pprof *pprof, const char *text)
+/* pprof prints these on a terminal as they are. */
+u64 xcap_pprof_add_string(struct xcap_pprof *pprof, const char *text)
 {
 	char *printable = xcap_printable(text);
 
@@ -90,7 +93,7 @@ void xcap_pprof_begin(struct xcap_pprof *pprof, FILE *out)
 	pprof->gzip->zfree = release;
 	deflateInit2(pprof->gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
 		     Z_DEFAULT_STRATEGY);
-	add_string(pprof, "");
+	xcap_pprof_add_string(pprof, "");
 }
 
 static void put_type(struct xcap_bytes *out, u32 field, u64 name, u64 unit)
@@ -105,7 +108,8 @@ static void put_type(struct xcap_bytes *out, u32 field, u64 name, u64 unit)
 void xcap_pprof_add_type(struct xcap_pprof *pprof, const char *type, const char *unit,
 			 bool is_default)
 {
-	u64 name_index = add_string(pprof, type), unit_index = add_string(pprof, unit);
+	u64 name_index = xcap_pprof_add_string(pprof, type),
+	    unit_index = xcap_pprof_add_string(pprof, unit);
 
 	put_type(&pprof->pending, PROFILE_SAMPLE_TYPE, name_index, unit_index);
 	pprof->types++;
@@ -127,12 +131,12 @@ u64 xcap_pprof_add_mapping(struct xcap_pprof *pprof, const struct xcap_module *m
 {
 	struct xcap_bytes *out = &pprof->pending;
 	char hex[2 * XCAP_BUILD_ID_MAX + 1] = "";
-	u64 file = add_string(pprof, module->path ?: ""), build_id;
+	u64 file = xcap_pprof_add_string(pprof, module->path ?: ""), build_id;
 	size_t mapping;
 
 	for (size_t i = 0; i < module->build_id_size; i++)
 		sprintf(hex + 2 * i, "%02x", module->build_id[i]);
-	build_id = add_string(pprof, hex);
+	build_id = xcap_pprof_add_string(pprof, hex);
 	mapping = xcap_pb_open(out, PROFILE_MAPPING);
 	xcap_pb_number(out, MAPPING_ID, ++pprof->mappings);
 	xcap_pb_number(out, MAPPING_FILE, file);
@@ -146,7 +150,8 @@ u64 xcap_pprof_add_mapping(struct xcap_pprof *pprof, const struct xcap_module *m
 u64 xcap_pprof_add_frame(struct xcap_pprof *pprof, const char *name, u64 mapping, const char *file,
 			 u32 line)
 {
-	u64 name_index = add_string(pprof, name), file_index = file ? add_string(pprof, file) : 0;
+	u64 name_index = xcap_pprof_add_string(pprof, name),
+	    file_index = file ? xcap_pprof_add_string(pprof, file) : 0;
 	struct xcap_bytes *out = &pprof->pending;
 	size_t outer = xcap_pb_open(out, PROFILE_FUNCTION), inner;
 	u64 id = ++pprof->frames;
@@ -180,10 +185,24 @@ static void put_packed(struct xcap_bytes *out, u32 field, const u64 *numbers, si
 void xcap_pprof_add_sample(struct xcap_pprof *pprof, const u64 *frames, size_t depth,
 			   const u64 *values)
 {
+	xcap_pprof_add_tagged_sample(pprof, frames, depth, values, NULL, 0);
+}
+
+void xcap_pprof_add_tagged_sample(struct xcap_pprof *pprof, const u64 *frames, size_t depth,
+				  const u64 *values, const struct xcap_pprof_tag *tags,
+				  size_t tag_count)
+{
 	size_t sample = xcap_pb_open(&pprof->pending, PROFILE_SAMPLE);
 
 	put_packed(&pprof->pending, SAMPLE_LOCATIONS, frames, depth);
 	put_packed(&pprof->pending, SAMPLE_VALUES, values, pprof->types);
+	for (size_t i = 0; i < tag_count; i++) {
+		size_t label = xcap_pb_open(&pprof->pending, SAMPLE_LABEL);
+
+		xcap_pb_number(&pprof->pending, LABEL_KEY, tags[i].key);
+		xcap_pb_number(&pprof->pending, LABEL_TEXT, tags[i].text);
+		xcap_pb_close(&pprof->pending, label);
+	}
 	xcap_pb_close(&pprof->pending, sample);
 	if (pprof->pending.count >= PENDING_MAX)
 		compress_pending(pprof, Z_NO_FLUSH);

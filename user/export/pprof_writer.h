@@ -15,11 +15,17 @@ struct xcap_pprof {
 	size_t types;
 };
 
+/* Two indexes from xcap_pprof_add_string(). */
+struct xcap_pprof_tag {
+	u64 key, text;
+};
+
 void xcap_pprof_begin(struct xcap_pprof *pprof, FILE *out);
 /* One for each of a sample's values, in their order, before the first sample. */
 void xcap_pprof_add_type(struct xcap_pprof *pprof, const char *type, const char *unit,
 			 bool is_default);
 void xcap_pprof_set_time(struct xcap_pprof *pprof, u64 realtime_ns, u64 duration_ns);
+u64 xcap_pprof_add_string(struct xcap_pprof *pprof, const char *text);
 /* These two return its id. A frame's `mapping` and `line` may be 0, and its `file` NULL. */
 u64 xcap_pprof_add_mapping(struct xcap_pprof *pprof, const struct xcap_module *module);
 u64 xcap_pprof_add_frame(struct xcap_pprof *pprof, const char *name, u64 mapping, const char *file,
@@ -27,6 +33,9 @@ u64 xcap_pprof_add_frame(struct xcap_pprof *pprof, const char *name, u64 mapping
 /* The innermost frame first. */
 void xcap_pprof_add_sample(struct xcap_pprof *pprof, const u64 *frames, size_t depth,
 			   const u64 *values);
+void xcap_pprof_add_tagged_sample(struct xcap_pprof *pprof, const u64 *frames, size_t depth,
+				  const u64 *values, const struct xcap_pprof_tag *tags,
+				  size_t tag_count);
 void xcap_pprof_finish(struct xcap_pprof *pprof);
 
 #endif

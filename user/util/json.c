@@ -79,6 +79,12 @@ void xcap_json_number(struct xcap_json *json, const char *key, u64 number)
 	fprintf(json->out, "%llu", number);
 }
 
+void xcap_json_signed(struct xcap_json *json, const char *key, s64 number)
+{
+	begin_value(json, key);
+	fprintf(json->out, "%lld", number);
+}
+
 void xcap_json_number_if(struct xcap_json *json, const char *key, bool known, u64 number)
 {
 	if (known)

@@ -22,6 +22,7 @@ void xcap_json_begin(struct xcap_json *json, FILE *out);
 /* NULL gives null. */
 void xcap_json_string(struct xcap_json *json, const char *key, const char *text);
 void xcap_json_number(struct xcap_json *json, const char *key, u64 number);
+void xcap_json_signed(struct xcap_json *json, const char *key, s64 number);
 void xcap_json_number_if(struct xcap_json *json, const char *key, bool known, u64 number);
 void xcap_json_bool(struct xcap_json *json, const char *key, bool value);
 

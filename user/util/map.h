@@ -41,6 +41,18 @@ static inline u64 xcap_map_get(const struct xcap_map *map, u64 key)
 void xcap_map_set(struct xcap_map *map, u64 key, u64 value);
 void xcap_map_free(struct xcap_map *map);
 
+/* Numbers the keys from 0 up, in the order in which they are first given. */
+static inline size_t xcap_map_number(struct xcap_map *map, u64 key)
+{
+	u64 value = xcap_map_get(map, key);
+
+	if (!value) {
+		value = map->count + 1;
+		xcap_map_set(map, key, value);
+	}
+	return value - 1;
+}
+
 static inline void *xcap_map_find(const struct xcap_map *map, u64 key)
 {
 	return (void *)(uintptr_t)xcap_map_get(map, key);

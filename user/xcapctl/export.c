@@ -1,16 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include <errno.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/tree.h"
 #include "export/export.h"
-#include "xcapctl/output.h"
 #include "xcapctl/progress.h"
 #include "xcapctl/reading.h"
+#include "xcapctl/stream.h"
 
 #define FORMATS "perfetto, chrome, pprof, folded or callgrind"
-#define STREAM_BUFFER_SIZE 65536
 
 static const char help[] =
 	"Usage: xcapctl export --format FORMAT [FILE] -o OUT [OPTIONS]\n"
@@ -41,10 +38,8 @@ struct job {
 	struct reading reading;
 	const struct xcap_format *format;
 	struct xcap_export export;
-	struct output output;
+	struct stream stream;
 	struct progress progress;
-	u64 written;
-	int err; /* of the first write that failed */
 };
 
 static const struct xcap_format *find_format(const char *name)
@@ -61,76 +56,26 @@ static const struct xcap_format *find_format(const char *name)
 	cli_usage_error("there is no format '%s'; --format takes " FORMATS, name);
 }
 
-static bool is_trace(const struct reading *reading, const struct stat *file)
-{
-	struct stat trace;
-
-	return !fstat(reading->trace.blocks.fd, &trace) && trace.st_dev == file->st_dev &&
-	       trace.st_ino == file->st_ino;
-}
-
-/* An existing file moves to OUT.old, which would destroy a trace of that name too. */
-static bool would_destroy_trace(const struct reading *reading, const char *path)
-{
-	struct stat file;
-	char *real, *old;
-	bool would;
-
-	if (!strcmp(path, "-"))
-		return !fstat(STDOUT_FILENO, &file) && is_trace(reading, &file);
-	if (stat(path, &file))
-		return false;
-	real = realpath(path, NULL);
-	old = xcap_format("%s.old", real ?: path);
-	would = is_trace(reading, &file) || (!stat(old, &file) && is_trace(reading, &file));
-	free(real);
-	free(old);
-	return would;
-}
-
-/* A stream of our own, because stdio does not keep the cause of a failure. */
-static ssize_t write_stream(void *cookie, const char *bytes, size_t size)
-{
-	struct job *job = cookie;
-
-	for (size_t done = 0; done < size && !job->err;) {
-		ssize_t more = write(job->output.fd, bytes + done, size - done);
-
-		if (more >= 0)
-			done += more;
-		else if (errno != EINTR)
-			job->err = -errno;
-	}
-	job->written += size;
-	return job->err ? 0 : (ssize_t)size;
-}
-
 static bool after_slice(struct xcap_walk *walk, const struct xcap_slice *slice, u64 offset)
 {
 	struct job *job = container_of(walk, struct job, export.walk);
 
 	progress_update(&job->progress, offset, walk->trace->blocks.size);
-	return !job->err;
+	return !job->stream.err;
 }
 
 static void write_export(struct job *job)
 {
 	struct xcap_export *export = &job->export;
-	char buffer[STREAM_BUFFER_SIZE];
 
 	export->walk = (struct xcap_walk){ .trace = &job->reading.trace,
 					   .filter = job->reading.filter,
 					   .after_slice = after_slice };
 	export->debug_dirs = &job->reading.debug_dirs;
-	export->out = fopencookie(job, "w", (cookie_io_functions_t){ .write = write_stream });
-	if (!export->out) {
-		job->err = -errno;
-		return;
-	}
-	setvbuf(export->out, buffer, _IOFBF, sizeof(buffer));
-	progress_begin(&job->progress, !isatty(job->output.fd));
+	export->out = job->stream.file;
+	progress_begin(&job->progress, !isatty(job->stream.output.fd));
 	job->format->write(export);
-	fclose(export->out);
+	fflush(export->out);
 	progress_end(&job->progress);
 }
 
@@ -141,8 +86,8 @@ static void warn_of_limits(const struct job *job)
 
 	if (format->items_viewable && export->items > format->items_viewable)
 		cli_say("warning: %s has %s slices in %s, and a viewer may not open more than %s; leave out short calls with --min-duration, or choose a stretch with --from and --to",
-			job->output.name, count_text(export->items), size_text(job->written),
-			count_text(format->items_viewable));
+			job->stream.output.name, count_text(export->items),
+			size_text(job->stream.written), count_text(format->items_viewable));
 	if (export->past_depth)
 		cli_say("warning: calls over %s deep %s", count_text(format->depth_max),
 			format->is_timeline ? "are left out" : "stand at that depth");
@@ -173,25 +118,16 @@ static void warn_of_gaps(const struct job *job)
 
 static int export_to(struct job *job, const char *path)
 {
-	int status, err;
+	struct stat trace;
+	int status;
 
-	if (would_destroy_trace(&job->reading, path))
+	if (!fstat(job->reading.trace.blocks.fd, &trace) && stream_would_destroy(path, &trace))
 		return cli_fail("writing there would destroy the trace; name another file with -o");
-	if (output_open(&job->output, path))
+	if (stream_open(&job->stream, path, job->format->is_binary ? job->format->name : NULL))
 		return EXIT_FAILURE;
-	if (job->format->is_binary && isatty(job->output.fd)) {
-		output_close(&job->output);
-		return cli_fail("%s's format is not for a terminal; give -o a file",
-				job->format->name);
-	}
 	write_export(job);
-	status = job->err ? EXIT_FAILURE : output_commit(&job->output);
-	err = output_close(&job->output);
-	if (job->err || err) {
-		output_explain(&job->output, job->err ?: err,
-			       "name another place with -o, or export less with --from and --to");
-		return EXIT_FAILURE;
-	}
+	status = stream_close(&job->stream,
+			      "name another place with -o, or export less with --from and --to");
 	if (!status) {
 		warn_of_limits(job);
 		warn_of_gaps(job);

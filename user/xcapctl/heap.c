@@ -5,7 +5,7 @@
 #include "xcapctl/heap.h"
 
 static const struct command *const subcommands[] = {
-	NULL,
+	&command_heap_report, &command_heap_diff, &command_heap_why, &command_heap_export, NULL,
 };
 
 static int run(int argc, char **argv)

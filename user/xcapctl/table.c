@@ -12,6 +12,7 @@
 #define GUTTER 2
 #define NAME_WIDTH_WANTED 20
 #define NAME_WIDTH_MIN 8
+#define NAME_COLUMN_SHARE 3
 #define ITEM_INDENT 13
 #define ELLIPSIS "..."
 
@@ -89,6 +90,13 @@ void table_add_column(struct table *table, const char *title, int spare)
 	*xcap_array_add(&table->cells) = xcap_strdup(title);
 }
 
+void table_add_name_column(struct table *table, const char *title)
+{
+	table_add_column(table, title, 0);
+	xcap_array_last(&table->columns)->left = true;
+	xcap_array_last(&table->columns)->is_name = true;
+}
+
 void table_add(struct table *table, const char *format, ...)
 {
 	va_list args;
@@ -128,15 +136,16 @@ static int hide_columns(struct table *table, int terminal)
 	}
 }
 
-static void print_last_cell(const char *cell, int room)
+static void cut_cell(char **cell, int room)
 {
+	char *whole = *cell;
 	int width;
 
-	if (!room || width_of(cell) <= room)
-		printf("%s\n", cell);
-	else
-		printf("%.*s" ELLIPSIS "\n",
-		       (int)fitting(cell, room - (int)strlen(ELLIPSIS), &width), cell);
+	if (!room || width_of(whole) <= room)
+		return;
+	*cell = xcap_format("%.*s" ELLIPSIS,
+			    (int)fitting(whole, room - (int)strlen(ELLIPSIS), &width), whole);
+	free(whole);
 }
 
 void table_print(struct table *table)
@@ -147,6 +156,9 @@ void table_print(struct table *table)
 	for (size_t i = 0; i < table->cells.count; i++) {
 		struct column *column = &table->columns.at[i % count];
 
+		if (terminal && column->is_name && i % count != count - 1)
+			cut_cell(&table->cells.at[i],
+				 max(terminal / NAME_COLUMN_SHARE, NAME_WIDTH_MIN));
 		column->width = max(column->width, width_of(table->cells.at[i]));
 	}
 	room = terminal ? hide_columns(table, terminal) : 0;
@@ -156,8 +168,8 @@ void table_print(struct table *table)
 		int padding = column->width - width_of(cell);
 
 		if (i % count == count - 1) {
-			printf("%*s", *cell ? owed : 0, "");
-			print_last_cell(cell, room);
+			cut_cell(&cell, room);
+			printf("%*s%s\n", *cell ? owed : 0, "", cell);
 			owed = 0;
 		} else if (!column->hidden) {
 			printf("%*s%s", owed + (column->left ? 0 : padding), "", cell);

@@ -9,7 +9,8 @@ struct column {
 	const char *title;
 	/* In a narrow terminal those with the highest number go first; 0 always stays. */
 	int spare;
-	bool left; /* aligned so; the last column always is, and is cut to fit */
+	bool left;    /* aligned so; the last column always is, and is cut to fit */
+	bool is_name; /* cut to a share of the terminal */
 	int width;
 	bool hidden;
 };
@@ -20,6 +21,8 @@ struct table {
 };
 
 void table_add_column(struct table *table, const char *title, int spare);
+/* For a column of names that may not be the last. */
+void table_add_name_column(struct table *table, const char *title);
 /* Row by row. Control characters are spelled out. */
 printf_like(2, 3) void table_add(struct table *table, const char *format, ...);
 void table_add_duration(struct table *table, bool known, u64 ns);
