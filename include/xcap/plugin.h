@@ -88,6 +88,8 @@ enum xcap_memory_kind {
 	XCAP_MEMORY_KEPT,    /* the allocation after a realloc() that failed: the old block */
 	XCAP_MEMORY_NEW,     /* or delete, in any form */
 	XCAP_MEMORY_NEW_ARRAY,
+	XCAP_MEMORY_POOL,	/* from <xcap/heap.h>, so it may lie inside another block */
+	XCAP_MEMORY_POOL_RANGE, /* the deallocation of all those that start in `bytes` */
 };
 
 /* An allocation is told once it has succeeded, a deallocation while the block is still whole. */
@@ -99,6 +101,7 @@ struct xcap_memory_event {
 	const void *caller;	   /* where the allocator will return to */
 	const void *stack;	   /* the caller's stack pointer once it has */
 	const void *frame_pointer; /* the caller's %rbp, whatever it holds there */
+	const char *type;	   /* what a pool calls it, or NULL */
 };
 
 struct xcap_comment_event {

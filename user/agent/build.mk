@@ -25,3 +25,14 @@ $(AGENT_LIBRARY): $(AGENT) $(call objects,user/client/protocol.c) \
 $(PLUGIN_DIR)/count.so: $(COUNT) $(call objects,user/agent/image.c)
 	@mkdir -p $(@D)
 	$(call say,LINK)$(CC) -shared $(LDFLAGS) -Wl,-z,now,-z,defs $^ -o $@
+
+HEAP_PLUGIN := $(call objects,user/plugins/heap/*.c)
+
+all: $(PLUGIN_DIR)/heap.so
+
+$(HEAP_PLUGIN): EXTRA_FLAGS := $(AGENT_FLAGS)
+
+$(PLUGIN_DIR)/heap.so: $(HEAP_PLUGIN) $(call objects,user/heap/writer.c) \
+		$(call objects,user/control/procfs.c user/control/text.c)
+	@mkdir -p $(@D)
+	$(call say,LINK)$(CC) -shared $(LDFLAGS) -Wl,-z,now,-z,defs $^ -o $@

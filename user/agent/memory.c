@@ -8,6 +8,7 @@
  */
 #include <linux/xcap.h>
 #include <malloc.h>
+#include <xcap/heap.h>
 
 #include "agent/deliver.h"
 #include "agent/hooks.h"
@@ -15,7 +16,7 @@
 #define FRAME ((void *const *)__builtin_frame_address(0))
 
 static always_inline void tell(enum xcap_event event, u32 kind, void *block, size_t bytes,
-			       void *const *frame)
+			       const char *type, void *const *frame)
 {
 	struct xcap_memory_event details = {
 		.size = sizeof(details),
@@ -25,6 +26,7 @@ static always_inline void tell(enum xcap_event event, u32 kind, void *block, siz
 		.caller = frame[1],
 		.stack = frame + 2,
 		.frame_pointer = frame[0],
+		.type = type,
 	};
 
 	xcap_deliver_inline(event, &details, ALL_SLOTS);
@@ -36,12 +38,15 @@ static noinline void *tell_allocation(u32 kind, void *block, size_t bytes, void 
 
 	/* One that lies deeper was left behind by an exception. */
 	if (self->new_frame >= frame) {
+		/* libstdc++ rounds an aligned new up to its alignment. */
+		if (kind == XCAP_MEMORY_ALIGNED)
+			bytes = min(bytes, self->new_bytes);
 		frame = self->new_frame;
 		kind = self->new_kind;
 	}
 	self->new_frame = NULL;
 	if (block && block != self->told_block)
-		tell(EVENT_ALLOCATION, kind, block, bytes, frame);
+		tell(EVENT_ALLOCATION, kind, block, bytes, NULL, frame);
 	self->told_block = block;
 	return block;
 }
@@ -49,7 +54,7 @@ static noinline void *tell_allocation(u32 kind, void *block, size_t bytes, void 
 static noinline void tell_deallocation(u32 kind, void *block, void *const *frame)
 {
 	if (block && xcap_is_heard(EVENT_DEALLOCATION) && block != xcap_self.deleted_block)
-		tell(EVENT_DEALLOCATION, kind, block, 0, frame);
+		tell(EVENT_DEALLOCATION, kind, block, 0, NULL, frame);
 }
 
 /* The barrier keeps the hook's frame: a tail call would give it up while it is being read. */
@@ -144,7 +149,8 @@ static void *resize(void *old, size_t bytes, void *const *frame)
 {
 	void *outer = xcap_self.deleted_block, *block;
 
-	tell_deallocation(XCAP_MEMORY_REALLOC, old, frame);
+	/* A size of 0 frees it, and then no allocation need follow. */
+	tell_deallocation(bytes ? XCAP_MEMORY_REALLOC : XCAP_MEMORY_MALLOC, old, frame);
 	xcap_self.told_block = NULL;
 	xcap_self.deleted_block = old;
 	block = REAL(realloc)(old, bytes);
@@ -154,9 +160,20 @@ static void *resize(void *old, size_t bytes, void *const *frame)
 	if (!block && old && bytes)
 		tell_allocation(XCAP_MEMORY_KEPT, old, malloc_usable_size(old), frame);
 	else
-		tell_allocation(old ? XCAP_MEMORY_REALLOC : XCAP_MEMORY_MALLOC, block, bytes,
-				frame);
+		tell_allocation(old && bytes ? XCAP_MEMORY_REALLOC : XCAP_MEMORY_MALLOC, block,
+				bytes, frame);
 	return block;
+}
+
+HOOK(MEMORY_EVENTS, void, xcap_heap_report, int operation, void *object, size_t bytes,
+     const char *type)
+{
+	enum xcap_event event =
+		operation == XCAP_HEAP_ALLOC ? EVENT_ALLOCATION : EVENT_DEALLOCATION;
+	u32 kind = operation == XCAP_HEAP_FREE_RANGE ? XCAP_MEMORY_POOL_RANGE : XCAP_MEMORY_POOL;
+
+	if (object && operation <= XCAP_HEAP_FREE_RANGE && xcap_is_heard(event))
+		tell(event, kind, object, bytes, type, FRAME);
 }
 
 typedef void *new_function(size_t bytes, uintptr_t second, uintptr_t third);
@@ -172,6 +189,7 @@ static always_inline void *call_new(new_function *real, u32 kind, size_t bytes, 
 	if (self->new_frame <= frame) {
 		self->new_frame = frame;
 		self->new_kind = kind;
+		self->new_bytes = bytes;
 	}
 	self->told_block = NULL;
 	block = tell_allocation(kind, real(bytes, second, third), bytes, frame);

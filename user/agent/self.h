@@ -19,6 +19,7 @@ struct xcap_self {
 	void *const *new_frame; /* of an operator new that has yet to call malloc() */
 	void *told_block;	/* so that an allocator that calls another is told of once */
 	void *deleted_block;	/* likewise */
+	size_t new_bytes;
 	u32 muted;
 	u8 depth; /* of deliveries */
 	u8 new_kind;

@@ -41,13 +41,24 @@ static const struct xcap_symbol *find_symbol(struct namer *namer, u32 module, u6
 	return symtab ? xcap_symtab_find(symtab, address) : NULL;
 }
 
+/* A global list is `names[abi:cxx11]` to the demangler, and `names` to its author. */
+static char *without_abi_tags(char *text)
+{
+	char *tag, *end;
+
+	while ((tag = strstr(text, "[abi:")) && (end = strchr(tag, ']')))
+		memmove(tag, end + 1, strlen(end));
+	return text;
+}
+
 static const char *text_of(struct namer *namer, const struct xcap_symbol *symbol)
 {
 	const char *text = xcap_map_find(&namer->texts, (uintptr_t)symbol);
 
 	if (!text && symbol) {
 		text = xcap_heap_keep(namer->shot,
-				      xcap_symbol_display_name(symbol->name, symbol->length));
+				      without_abi_tags(xcap_symbol_display_name(symbol->name,
+										symbol->length)));
 		xcap_map_put(&namer->texts, (uintptr_t)symbol, text);
 	}
 	return text;
@@ -110,15 +121,14 @@ void xcap_heap_name(struct xcap_heap_shot *shot, struct xcap_owner owner,
 
 	xcap_names_init(&names);
 	/* A return address lies just past its function if the call was the last instruction. */
-	xcap_array_for_each(frame, &shot->frames) {
+	xcap_array_for_each(frame, &shot->frames)
+	{
 		if (!frame->name)
 			frame->name = text_of(&namer, find_symbol(&namer, frame->module,
 								  frame->address - 1));
 	}
-	xcap_array_for_each(type, &shot->types)
-		name_type(&namer, type);
-	xcap_array_for_each(root, &shot->roots)
-		name_root(&namer, root);
+	xcap_array_for_each(type, &shot->types) name_type(&namer, type);
+	xcap_array_for_each(root, &shot->roots) name_root(&namer, root);
 	xcap_map_free(&namer.by_module);
 	xcap_map_free(&namer.texts);
 	xcap_map_free(&namer.holders);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The calls of <xcap/xcap.h> that control a capture. */
 #include <unistd.h>
+#include <xcap/heap.h>
 #include <xcap/xcap.h>
 
 #include "control/capture.h"
@@ -106,4 +107,11 @@ int xcap_trigger(const char *reason)
 		err = xcap_snapshot_save(&link->buffer, xcap_process.uid);
 	xcap_link_put(link);
 	return err;
+}
+
+XCAP_API xcap_heap_report_ xcap_heap_report;
+
+/* What <xcap/heap.h> calls, until the agent puts its hook in this one's place. */
+void xcap_heap_report(int operation, const void *address, size_t size, const char *type)
+{
 }

@@ -5,7 +5,8 @@
 #include "xcapctl/heap.h"
 
 static const struct command *const subcommands[] = {
-	&command_heap_report, &command_heap_diff, &command_heap_why, &command_heap_export, NULL,
+	&command_heap_shot, &command_heap_report, &command_heap_diff,
+	&command_heap_why,  &command_heap_export, NULL,
 };
 
 static int run(int argc, char **argv)

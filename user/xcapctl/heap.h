@@ -5,7 +5,7 @@
 
 #include "xcapctl/cli.h"
 
-extern const struct command command_heap_report, command_heap_diff, command_heap_why,
-	command_heap_export;
+extern const struct command command_heap_shot, command_heap_report, command_heap_diff,
+	command_heap_why, command_heap_export;
 
 #endif

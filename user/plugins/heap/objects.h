@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* The live objects, by address. Any thread may call these at any time. */
+#ifndef XCAP_PLUGINS_HEAP_OBJECTS_H
+#define XCAP_PLUGINS_HEAP_OBJECTS_H
+
+#include "util/base.h"
+
+#define OBJECT_SITE_BITS 20
+#define OBJECT_MAX_SIZE ((1ULL << 42) - 1)
+
+struct object {
+	u64 address;
+	u64 size : 42;
+	u64 site : OBJECT_SITE_BITS;
+	u64 pooled : 1; /* from the pool API, so it may lie in another object */
+	u64 marked : 1; /* for the scan */
+} __attribute__((__aligned__(16)));
+
+int objects_init(void);
+/* Only once no thread is inside the others. */
+void objects_release(void);
+
+/* Replaces one of its kind at that address. */
+void objects_add(struct object object);
+/* Returns what was there; its address is 0 if nothing was. */
+struct object objects_remove(uintptr_t address, bool pooled);
+void objects_remove_pooled(uintptr_t start, size_t size);
+
+/* How many could not be added, for lack of memory. */
+u64 objects_lost(void);
+
+/* These two take no lock: they are for a clone with one thread. */
+size_t objects_upper_bound(void);
+/* An object that was being moved may come twice. Returns the count. */
+size_t objects_copy(struct object *to);
+
+#endif

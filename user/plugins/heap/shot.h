@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef XCAP_PLUGINS_HEAP_SHOT_H
+#define XCAP_PLUGINS_HEAP_SHOT_H
+
+#include "util/base.h"
+
+/*
+ * Streams a shot of this process to `fd`. For the agent's thread, which blocks all signals.
+ * Returns 0, or -errno with the reason in `message`. `in_agent` is any address in libxcap.
+ */
+int shot_take(int fd, u32 flags, uintptr_t in_agent, char *message, size_t size);
+
+#endif
