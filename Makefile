@@ -48,7 +48,7 @@ endif
 all: $(BUILD)/bin/xcapctl $(BUILD)/bin/xcap-cc $(BUILD)/lib/libxcap.so $(BUILD)/lib/libxcap.a \
 	$(STUBS) $(HEADERS) $(BUILD)/lib/xcap/fastcap/as
 
-include user/capture/bpf/build.mk user/agent/build.mk
+include user/capture/bpf/build.mk user/agent/build.mk user/plugins/mono/build.mk
 
 $(CONTROL) $(PROBE): EXTRA_FLAGS := $(PROBE_FLAGS)
 

@@ -14,7 +14,7 @@ tidy_flags() {
 	*) echo -std=gnu11 ;;
 	esac
 	printf '%s\n' -D_GNU_SOURCE -Iinclude -Iinclude/uapi -Iuser -Iselftests -Ibuild/gen \
-		-isystem "$KERNEL_TOOLS"
+		-isystem "$KERNEL_TOOLS" -isystem /usr/include/mono-2.0
 }
 
 # tidy_file FILE SETTINGS

@@ -10,6 +10,7 @@
 #include "control/feed.h"
 #include "xcapctl/child.h"
 #include "xcapctl/cli.h"
+#include "xcapctl/libraries.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
@@ -40,6 +41,7 @@ static __attribute__((noreturn)) void become_command(const struct child *child, 
 		setenv(XCAP_TOKEN_VARIABLE, token, true);
 	else
 		unsetenv(XCAP_TOKEN_VARIABLE);
+	libraries_offer_to_mono(child->argv);
 	sigaction(SIGCHLD, &child->original_sigchld, NULL);
 	sigprocmask(SIG_SETMASK, &child->original_mask, NULL);
 	execvp(child->argv[0], child->argv);

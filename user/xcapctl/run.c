@@ -9,6 +9,7 @@
 #include "probe/listener.h"
 #include "util/bytes.h"
 #include "xcapctl/child.h"
+#include "xcapctl/libraries.h"
 #include "xcapctl/live.h"
 
 #define EXIT_CANNOT_RUN 126
@@ -75,21 +76,16 @@ static int set_variable(const char *name, const char *first, const char *second)
 
 static int preload_agent(void)
 {
-	char *self = realpath("/proc/self/exe", NULL), *guess = NULL, *path = NULL;
+	char *path = libraries_find(XCAP_AGENT_LIBRARY, "the agent");
 	int err = -1;
 
-	if (self && asprintf(&guess, "%.*s/../lib/" XCAP_AGENT_LIBRARY,
-			     (int)(strrchr(self, '/') - self), self) >= 0)
-		path = realpath(guess, NULL);
 	if (!path)
-		cli_say("can't find the agent at %s: %s", guess ?: "all", strerror(errno));
-	else if (strpbrk(path, " :"))
+		return err;
+	if (strpbrk(path, " :"))
 		cli_say("the loader can't preload %s, for its space or colon; move xcap", path);
 	else
 		err = set_variable("LD_PRELOAD", path, getenv("LD_PRELOAD"));
 	free(path);
-	free(guess);
-	free(self);
 	return err;
 }
 
@@ -171,6 +167,7 @@ static int run(int argc, char **argv)
 	if (err)
 		return EXIT_OWN_FAILURE;
 	check_command(argv[optind]);
+	libraries_offer_to_mono(argv + optind);
 	execvp(argv[optind], argv + optind);
 	err = errno;
 	cli_say("can't run %s: %s", argv[optind], strerror(err));
