@@ -16,7 +16,7 @@ SCRIPT = ("calls", 1000, "cpu", "sleep", 50, "cpu", "rival", 100, "poke", TASKLE
 
 class MainJob(module.Case):
     def check_trace(self, output):
-        cpu_before, slept, cpu_after, kept_waiting = map(int, output.split())
+        cpu_before, slept, cpu_after, least_waiting, kept_waiting = map(int, output.split())
         functions = self.functions()
         self.assertEqual({name: function["calls"] for name, function in functions.items()},
                          {"main": 1, "work": 1, "leaf": 1000, "nap": 1, "spin": 2, "poke": 1})
@@ -28,8 +28,9 @@ class MainJob(module.Case):
         self.assertGreater(functions["nap"]["blocked_ns"],
                            min(40 * MS, 49 * MS - (cpu_after - cpu_before)))
         self.assertTrue(49.9 * MS < functions["nap"]["total_ns"] < slept * 1.01, functions["nap"])
-        self.assertGreater(kept_waiting, 30 * MS)
-        self.assert_near(functions["spin"]["preempted_ns"], kept_waiting, 0.3)
+        self.assertGreater(least_waiting, 30 * MS)
+        self.assertTrue(least_waiting * 0.7 < functions["spin"]["preempted_ns"] < kept_waiting * 1.3,
+                        (output, functions["spin"]))
         self.assertLess(functions["spin"]["blocked_ns"], kept_waiting / 10)
         # On PREEMPT_RT another thread can take the CPU from a tasklet.
         poke = functions["poke"]

@@ -57,12 +57,15 @@ PROBED void nap(long ms)
 	no_tail_call();
 }
 
-PROBED void spin(long ms)
+/* Returns how long it was kept from the CPU, at the least. */
+PROBED long spin(long ms)
 {
-	long end = now(CLOCK_THREAD_CPUTIME_ID) + ms * MS;
+	long cpu = now(CLOCK_THREAD_CPUTIME_ID), wall = now(CLOCK_MONOTONIC);
 
-	while (now(CLOCK_THREAD_CPUTIME_ID) < end)
+	while (now(CLOCK_THREAD_CPUTIME_ID) < cpu + ms * MS)
 		;
+	wall = now(CLOCK_MONOTONIC) - wall;
+	return wall - (now(CLOCK_THREAD_CPUTIME_ID) - cpu);
 }
 
 PROBED void frame(long ms)
@@ -134,10 +137,10 @@ PLAIN void stay_on_this_cpu(void)
 	sched_setaffinity(0, sizeof(cpus), &cpus);
 }
 
-/* Says how long the kernel had the thread wait for the CPU, by the wall and CPU clocks. */
+/* Says how long spin() waited for the CPU at the least and at the most, by the kernel's clocks. */
 PLAIN void spin_beside_rival(long ms)
 {
-	long wall, cpu;
+	long wall, cpu, least;
 	pid_t rival;
 
 	stay_on_this_cpu();
@@ -150,10 +153,9 @@ PLAIN void spin_beside_rival(long ms)
 	}
 	wall = now(CLOCK_MONOTONIC);
 	cpu = now(CLOCK_THREAD_CPUTIME_ID);
-	spin(0);
-	spin(ms);
+	least = spin(0) + spin(ms);
 	cpu = now(CLOCK_THREAD_CPUTIME_ID) - cpu;
-	printf("%ld\n", now(CLOCK_MONOTONIC) - wall - cpu);
+	printf("%ld\n%ld\n", least, now(CLOCK_MONOTONIC) - wall - cpu);
 	kill(rival, SIGKILL);
 	waitpid(rival, NULL, 0);
 }
