@@ -29,8 +29,8 @@ class MainJob(module.Case):
                            min(40 * MS, 49 * MS - (cpu_after - cpu_before)))
         self.assertTrue(49.9 * MS < functions["nap"]["total_ns"] < slept * 1.01, functions["nap"])
         self.assertGreater(least_waiting, 30 * MS)
-        self.assertTrue(least_waiting * 0.7 < functions["spin"]["preempted_ns"] < kept_waiting * 1.3,
-                        (output, functions["spin"]))
+        self.assertGreater(functions["spin"]["preempted_ns"], least_waiting * 0.7)
+        self.assertLess(functions["spin"]["preempted_ns"], kept_waiting * 1.3)
         self.assertLess(functions["spin"]["blocked_ns"], kept_waiting / 10)
         # On PREEMPT_RT another thread can take the CPU from a tasklet.
         poke = functions["poke"]

@@ -95,7 +95,7 @@ PROBED void stuck(void)
 PROBED void fault(void)
 {
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
-	*(volatile int *)NULL = 0;
+	*(volatile int *)NULL = 0; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
 PLAIN void *run_thread(void *count)
