@@ -36,6 +36,7 @@ struct cc_command {
 	struct cc_request request;
 	size_t compiler; /* its place among the words */
 	char *prefix;	 /* holds bin/, lib/ and include/ */
+	char *libdir;	 /* holds libxcap and xcap/ */
 };
 
 /* Takes xcap-cc's own options out, and keeps the rest. Prints why if it fails. */

@@ -8,11 +8,15 @@ static const char *const wrapped[] = {
 	"swapcontext", "vfork",	   "sigaltstack", "makecontext",
 };
 
+/* The loader finds these itself. As a run path, one would hide the libraries in /usr/local. */
+static const char *const system_libdirs[] = { "/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu",
+					      NULL };
+
 /* Through -Xlinker, so that no -x applies to it and a comma in the path does no harm. */
 static void add_file(struct cc_command *command, const char *name)
 {
 	cc_command_add(command, "-Xlinker");
-	cc_command_add(command, "%s/lib/%s", command->prefix, name);
+	cc_command_add(command, "%s/%s", command->libdir, name);
 }
 
 static void add_stub(struct cc_command *command)
@@ -44,8 +48,10 @@ void cc_add_link_flags(struct cc_command *command)
 		cc_command_add(command, "-Wl,--push-state,-Bdynamic,--no-as-needed");
 		add_file(command, "libxcap.so");
 		cc_command_add(command, "-Wl,--pop-state");
-		cc_command_add(command, "-Xlinker");
-		cc_command_add(command, "-rpath=%s/lib", command->prefix);
+		if (!cc_is_among(command->libdir, system_libdirs)) {
+			cc_command_add(command, "-Xlinker");
+			cc_command_add(command, "-rpath=%s", command->libdir);
+		}
 	}
 	/* libtool names the libraries itself, and so ahead of the stub. */
 	if (request->no_default_libraries) {

@@ -44,6 +44,16 @@ static char *find_prefix(void)
 	return path;
 }
 
+/* Where the libraries are not in lib/, as under multiarch, lib/xcap is a link that leads to them. */
+static char *find_libdir(const char *prefix)
+{
+	char *above_parts = xcap_format("%s/lib/xcap/..", prefix);
+	char *path = realpath(above_parts, NULL);
+
+	free(above_parts);
+	return path ?: xcap_format("%s/lib", prefix);
+}
+
 static bool links(const struct cc_request *request)
 {
 	return request->has_input && !request->stops_before_link && !request->relocatable &&
@@ -97,6 +107,7 @@ int main(int argc, char **argv)
 		perror("xcap-cc: can't find its libraries without /proc/self/exe");
 		return EXIT_FAILURE;
 	}
+	command.libdir = find_libdir(command.prefix);
 
 	if (!command.request.lacks_value)
 		add_flags(&command);
