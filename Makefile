@@ -3,6 +3,9 @@
 #   make             the programs and libraries, usable where they lie in build/
 #   make module      xcap.ko, for the running kernel or for KDIR
 #   make selftests   the tests' programs; scripts/test runs them
+#   make install     into PREFIX (/usr/local); also takes LIBDIR and DESTDIR
+#   make uninstall
+#   make deb         Debian packages, in build/deb/
 #   make clean
 
 BUILD ?= build
@@ -120,5 +123,6 @@ clean:
 	rm -rf $(BUILD) Module.symvers modules.order xcap.ko xcap.o xcap.mod* .*.cmd .*.o
 	rm -f kmod/*.o kmod/.*.cmd kmod/.*.d
 
+include packaging/install.mk
 -include selftests/build.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
