@@ -168,6 +168,11 @@ class Loading(managed.Case):
                                 env={**os.environ, "LD_LIBRARY_PATH": str(managed.LIBRARIES)})
         self.assertIn("heap-every=N", done.stdout)
 
+    def test_disabled_is_silent(self):
+        done = self.run_command(*mono("calls", "Calls"), env={
+            **os.environ, "LD_LIBRARY_PATH": str(managed.LIBRARIES), "XCAP_DISABLE": "1"})
+        self.assertEqual((done.stdout, done.stderr), ("59\n", ""))
+
     def test_options_from_the_environment(self):
         self.xcapctl("record", "--", "mono", managed.PROGRAMS / "Calls.exe",
                      env={**os.environ, "MONO_ENV_OPTIONS": "--profile=xcap:calls=Fib"})

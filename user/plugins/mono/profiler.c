@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* libmono-profiler-xcap.so, which `mono --profile=xcap` loads. See Documentation/mono.md. */
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -34,7 +35,8 @@ void mono_profiler_init_xcap(const char *description)
 	methods_follow(handle, &options);
 
 	err = xcap_plugin_register(&plugin, NULL, 0);
-	if (err)
+	/* EPERM is XCAP_DISABLE, or a setuid program. */
+	if (err && err != -EPERM)
 		fprintf(stderr, "xcap: no agent, so `xcapctl heap shot` will not work: %s\n",
 			strerror(-err));
 }

@@ -42,7 +42,7 @@ static bool runtime_ready;
 static __thread struct order *own_order __attribute__((tls_model("initial-exec")));
 
 /* The collector's lock guards these. */
-static u64 majors;
+static u64 majors, last_nth;
 static bool gathering, due;
 static int saving_error;
 static char saving_path[PATH_MAX + 64];
@@ -186,17 +186,23 @@ int shots_request(void *state, const struct xcap_request *request)
 	return err;
 }
 
+static bool is_nth(u64 major)
+{
+	return settings->heap_every && major % settings->heap_every == 0;
+}
+
+/* One pause may finish a concurrent collection, and then make a whole one. */
 void shots_major_begins(bool whole)
 {
-	gathering = own_order ? whole :
-				settings->heap_every && (majors + 1) % settings->heap_every == 0;
+	gathering |= own_order ? whole : is_nth(majors + 1);
 	if (gathering)
 		roots_gather();
 }
 
 void shots_major_ends(void)
 {
-	majors += !own_order;
+	if (!own_order && is_nth(++majors))
+		last_nth = majors;
 	due = gathering;
 }
 
@@ -212,7 +218,7 @@ static int save(u64 stopped_at_ns)
 	int err, fd;
 
 	snprintf(saving_path, sizeof(saving_path), "%s/heap-%d-%llu.bin", settings->heap_dir,
-		 getpid(), majors);
+		 getpid(), last_nth);
 	snprintf(partial, sizeof(partial), "%s.part", saving_path);
 	fd = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 	if (fd < 0)
