@@ -6,21 +6,24 @@ $(BUILD)/selftests/heap/portrait: $(BUILD)/obj/selftests/heap/portrait.o $(TOOLS
 
 SELFTESTS += $(BUILD)/selftests/heap/portrait
 
-# Programs to take shots of, with neither probes nor frame pointers.
+# Programs to take shots of, with no frame pointers.
 SUBJECT := $(BUILD)/selftests/heap/programs
-SUBJECTS := $(addprefix $(SUBJECT)/,graph graph-plain growth threads loader first.so second.so)
+SUBJECTS := $(addprefix $(SUBJECT)/,graph graph-plain graph-probed growth threads loader first.so second.so)
 
-$(SUBJECT)/graph $(SUBJECT)/graph-plain: selftests/heap/programs/graph.cc
+$(SUBJECT)/graph $(SUBJECT)/graph-plain $(SUBJECT)/graph-probed: selftests/heap/programs/graph.cc
 $(SUBJECT)/growth: selftests/heap/programs/growth.cc
 $(SUBJECT)/threads: selftests/heap/programs/threads.c
 $(SUBJECT)/loader $(SUBJECT)/first.so $(SUBJECT)/second.so: selftests/heap/programs/loader.c
 $(SUBJECT)/graph-plain: SUBJECT_FLAGS := -fno-pie -no-pie -fno-rtti
+$(SUBJECT)/graph-probed: $(STUBS) | $(RUNTIME)
+$(SUBJECT)/graph-probed: SUBJECT_DRIVER := $(BUILD)/bin/xcap-cc
 $(SUBJECT)/%.so: SUBJECT_FLAGS = -shared -fPIC -DMAKE=make_$(basename $(@F))
 
 $(SUBJECTS): selftests/heap/programs/subject.h include/xcap/heap.h
 	@mkdir -p $(@D)
-	$(call say,CC)$(if $(filter %.cc,$^),g++,gcc) -O2 -fomit-frame-pointer -D_GNU_SOURCE -Wall \
-		$(WERROR) -Iinclude -pthread -Wl,-z,now $(SUBJECT_FLAGS) $(filter %.c %.cc,$^) -o $@
+	$(call say,CC)$(SUBJECT_DRIVER) $(if $(filter %.cc,$^),g++,gcc) -O2 -fomit-frame-pointer \
+		-D_GNU_SOURCE -Wall $(WERROR) -Iinclude -pthread -Wl,-z,now $(SUBJECT_FLAGS) \
+		$(filter %.c %.cc,$^) -o $@
 
 SELFTESTS += $(SUBJECTS)
 

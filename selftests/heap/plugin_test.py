@@ -1,8 +1,11 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
 """Shots of programs whose heaps are known."""
+import ctypes
 import re
 import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from heap import shooting
@@ -56,6 +59,9 @@ class Graphs(shooting.Case):
 
     def test_no_pie_and_no_rtti(self):
         self.check_graph("graph-plain")
+
+    def test_with_probes_and_an_agent_that_is_not_preloaded(self):
+        self.check_graph("graph-probed", under=["env", "XCAP_PLUGINS=heap"])
 
     def test_pool_api_needs_nothing(self):
         self.run_command(shooting.PROGRAMS / "graph")
@@ -154,6 +160,23 @@ class Threads(shooting.Case):
     def test_a_busy_heap_under_jemalloc(self):
         self.check_churn(env=shooting.JEMALLOC)
 
+    def test_without_ptrace(self):
+        program = self.start("threads", "reader", "sleep")
+        for letter in "ek":
+            self.tell(program, letter)
+            self.assertIn(shooting.UNREAD_ROOTS, self.shoot(program.pid))
+            found = self.census()
+            self.assertEqual(found["make_own"], {(None, "own (thread-local)"): (1, 800)})
+            self.assertRegex(next(iter(found["make_slept_on"]))[1], "^stack of thread")
+        self.finish(program)
+
+    def test_after_the_main_thread_has_ended(self):
+        program = self.start("threads", "reader")
+        print("x", file=program.stdin, flush=True)
+        self.await_in(f"/proc/{program.pid}/status", "zombie")
+        self.assertNotIn(shooting.UNREAD_ROOTS, self.shoot(program.pid))
+        self.assertEqual(self.census()["make_own"], {(None, "own (thread-local)"): (1, 800)})
+
     def test_a_forked_child(self):
         child = self.tell(self.start("threads", "churner", "churner"), "f")
         self.shoot(child)
@@ -185,6 +208,24 @@ class Failures(shooting.Case):
             self.assert_refused(program.pid, "Cannot allocate memory")
         self.run_command("prlimit", f"--pid={program.pid}", "--as=unlimited:")
         self.tell(program, "g")
+        self.shoot(program.pid)
+        self.finish(program)
+
+    def test_a_reader_that_stalls_and_leaves(self):
+        program = self.start("growth")
+        for _ in range(200):
+            self.tell(program, "g")
+        ours, theirs = socket.socketpair()
+        ours.settimeout(xcap.TIMEOUT)
+        theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+        libxcap = ctypes.CDLL(str(xcap.BUILD / "lib/libxcap.so"))
+        with ThreadPoolExecutor() as pool, theirs, ours:
+            answer = pool.submit(libxcap.xcap_send_request, program.pid, b"heap", theirs.fileno(),
+                                 None)
+            self.assertTrue(ours.recv(1))
+            self.tell(program, "g")
+            ours.close()
+            self.assertLess(answer.result(), 0)
         self.shoot(program.pid)
         self.finish(program)
 

@@ -3,6 +3,7 @@
 import collections
 import json
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -27,12 +28,12 @@ class Case(xcap.Case):
     def start(self, name, *words, under=WITH_PLUGIN, **options):
         program = self.launch(*under, PROGRAMS / name, *words, **options)
         self.assertEqual(program.stdout.readline(), "0\n")
-        self.await_reading(program.pid)
+        self.await_in(f"/proc/{program.pid}/syscall", "^0 0x0 ")
         return program
 
-    def await_reading(self, pid):
+    def await_in(self, path, pattern):
         deadline = time.monotonic() + xcap.TIMEOUT
-        while not Path(f"/proc/{pid}/syscall").read_text().startswith("0 0x0 "):
+        while not re.search(pattern, Path(path).read_text()):
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.01)
 

@@ -4,24 +4,19 @@
 import os
 import re
 import signal
-import time
-from pathlib import Path
 
 from heap import shooting
 from lib import tap, xcap
 
 # It waits for the preprocessor, which waits for its input.
 GCC = ["gcc", "-E", "-x", "c", "-", "-o", "/dev/null"]
-WAIT4 = "61"
+IN_WAIT4 = "^61 "
 
 
 class Valgrind(shooting.Case):
     def start_waiting(self, *words):
         program = self.launch(*words, *GCC)
-        deadline = time.monotonic() + xcap.TIMEOUT
-        while Path(f"/proc/{program.pid}/syscall").read_text().split()[0] != WAIT4:
-            self.assertLess(time.monotonic(), deadline)
-            time.sleep(0.05)
+        self.await_in(f"/proc/{program.pid}/syscall", IN_WAIT4)
         return program
 
     def test_same_leaks(self):

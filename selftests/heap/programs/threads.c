@@ -2,8 +2,11 @@
 /*
  * Threads that a shot must see through and leave undisturbed. It exits with a complaint if one
  * notices. A line "f" forks children that allocate, and prints the pid of the last, which stays.
+ * "x" ends the main thread. After "e" ptrace fails, and after "k" it kills.
  */
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -196,6 +199,22 @@ static pid_t fork_children(void)
 	}
 }
 
+/* For all threads, the agent's too. */
+static void forbid_ptrace(unsigned int verdict)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, verdict),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { 4, filter };
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program))
+		complain("seccomp");
+}
+
 static void count_signal(int number)
 {
 	signals++;
@@ -228,10 +247,15 @@ int main(int argc, char **argv)
 	sigprocmask(SIG_SETMASK, &old, NULL);
 	while (__atomic_load_n(&ready, __ATOMIC_SEQ_CST) < argc - 1)
 		usleep(1000);
-	while ((letter = say_and_wait(signals)) == 'f')
-		fork_children();
-	if (letter == 'x')
-		pthread_exit(NULL);
+	while ((letter = say_and_wait(signals))) {
+		if (letter == 'f')
+			fork_children();
+		else if (letter == 'x')
+			pthread_exit(NULL);
+		else
+			forbid_ptrace(letter == 'k' ? SECCOMP_RET_KILL_PROCESS :
+						      SECCOMP_RET_ERRNO | EPERM);
+	}
 	if (signals || waitpid(-1, NULL, WNOHANG | __WALL) != -1)
 		complain("a child that is not its own");
 	_exit(0);

@@ -147,7 +147,7 @@ static void hold(struct freeze *freeze, struct thread *thread)
 		thread->registers.fs_base = robust_list - freeze->robust_offset;
 
 	asleep = read_call(freeze, thread->tid, &thread->registers);
-	if (!(asleep && must_sleep_on(&thread->registers)) &&
+	if (!freeze->hands_off && !(asleep && must_sleep_on(&thread->registers)) &&
 	    !trace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACESYSGOOD)) {
 		trace(PTRACE_INTERRUPT, thread->tid);
 		thread->state = THREAD_STOPPING;

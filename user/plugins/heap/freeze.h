@@ -37,6 +37,7 @@ struct freeze {
 	s32 own_tid;	    /* is left alone */
 	char tasks[32];	    /* the process's folder of threads in /proc */
 	long robust_offset; /* of a thread's robust list from its thread pointer */
+	bool hands_off;	    /* ptrace may not even be tried */
 	bool incomplete;    /* there may be threads that are not listed */
 	u32 count, capacity;
 	struct thread threads[];

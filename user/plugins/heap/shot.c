@@ -73,6 +73,7 @@ static int run_scanner(struct shot *shot, int go)
 
 static int run_stopper(void *context)
 {
+	static const struct rlimit one_byte = { 1, 1 };
 	struct xcap_heap_outcome outcome = { 0 };
 	struct shot *shot = context;
 	int go[2] = { -1, -1 };
@@ -80,6 +81,8 @@ static int run_stopper(void *context)
 	u64 began;
 
 	close_all_but(shot->fd);
+	/* No core dump, to a file or to a pipe. */
+	xcap_sys(SYS_setrlimit, RLIMIT_CORE, &one_byte);
 	/* Our copy of the program's action may be to ignore it, and we wait for it. */
 	xcap_sys(SYS_rt_sigaction, SIGCHLD, (u64[4]){ 0 }, NULL, 8);
 	scanner = xcap_sys(SYS_pipe, go);
@@ -153,13 +156,16 @@ static int prepare_freeze(struct shot *shot)
 	return 0;
 }
 
-static int run_children(struct shot *shot, char *message, size_t size)
+/* Runs the stopper, and returns its status. */
+static int start_scanner(struct shot *shot)
 {
 	char *stack = xcap_sys_alloc(STACK_SIZE);
-	int stopper, status, err;
+	int stopper, status;
 
-	if (!stack)
-		return -ENOMEM;
+	if (!stack) {
+		shot->scanner = -ENOMEM;
+		return 0;
+	}
 	allow_tracing(true);
 	stopper = clone(run_stopper, stack + STACK_SIZE, CLONE_VM | CLONE_UNTRACED, shot);
 	if (stopper < 0)
@@ -168,7 +174,20 @@ static int run_children(struct shot *shot, char *message, size_t size)
 	gate_open();
 	allow_tracing(false);
 	xcap_sys(SYS_munmap, stack, STACK_SIZE);
+	return status;
+}
 
+static int run_children(struct shot *shot, char *message, size_t size)
+{
+	int err, status = start_scanner(shot);
+
+	/* Seccomp filters, systemd's among them, kill for ptrace. */
+	if (!shot->scanner && WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS) {
+		memset(shot->freeze->threads, 0, shot->freeze->count * sizeof(struct thread));
+		shot->freeze->count = 0;
+		shot->freeze->hands_off = true;
+		status = start_scanner(shot);
+	}
 	if (shot->scanner < 0) {
 		snprintf(message, size,
 			 "it can't fork the process that scans (%s); raise its limits",
@@ -184,7 +203,7 @@ static int run_children(struct shot *shot, char *message, size_t size)
 			 WTERMSIG(status) == SIGKILL ?
 				 ", perhaps for lack of memory" :
 			 WTERMSIG(status) == SIGSYS ?
-				 "; let the seccomp filter pass ptrace and clone" :
+				 ", for a call that its seccomp filter forbids" :
 				 "");
 		return -ECANCELED;
 	}
