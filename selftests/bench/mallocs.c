@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #define LIVE 10000
@@ -50,7 +51,8 @@ static void *work(void *cost)
 static void hold(long objects)
 {
 	FILE *statm = fopen("/proc/self/statm", "r");
-	long resident = 0, shared = 0;
+	char line[256], *at;
+	long resident;
 	double longest = 0, last;
 
 	for (long i = 0; i < objects; i++) {
@@ -59,9 +61,10 @@ static void hold(long objects)
 		*node = list;
 		list = node;
 	}
-	if (!statm || fscanf(statm, "%*s %ld %ld", &resident, &shared) != 2)
+	if (!statm || !fgets(line, sizeof(line), statm))
 		exit(1);
-	printf("%ld\n", (resident - shared) * 4096);
+	resident = strtol(strchr(line, ' '), &at, 10);
+	printf("%ld\n", (resident - strtol(at, NULL, 10)) * 4096);
 	fflush(stdout);
 	for (last = now(CLOCK_MONOTONIC); !poll(&(struct pollfd){ 0, POLLIN }, 1, 1);) {
 		double gap = now(CLOCK_MONOTONIC) - last;
@@ -74,7 +77,7 @@ static void hold(long objects)
 
 int main(int argc, char **argv)
 {
-	long count = argc > 1 ? atol(argv[1]) : 0;
+	long count = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
 	double costs[2] = { 0 };
 	pthread_t threads[2];
 
@@ -84,7 +87,7 @@ int main(int argc, char **argv)
 	}
 	if (argc != 3 || count > 2)
 		return 2;
-	pairs = atol(argv[2]);
+	pairs = strtol(argv[2], NULL, 10);
 	for (long i = 0; i < count; i++)
 		pthread_create(&threads[i], NULL, work, &costs[i]);
 	for (long i = 0; i < count; i++)

@@ -8,6 +8,10 @@
 
 #include "subject.h"
 
+/* clang declares these only on request. */
+void operator delete(void *, size_t) noexcept;
+void operator delete(void *, size_t, std::align_val_t) noexcept;
+
 struct Shape {
 	virtual ~Shape() = default;
 	long id = 0;

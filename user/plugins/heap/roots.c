@@ -40,8 +40,7 @@ static void write_span(struct scan *scan, struct source *source, struct span res
 	struct span piece;
 
 	while (memory_next_piece(&scan->memory, &rest, &piece)) {
-		for_each_word(word, piece)
-		{
+		for_each_word(word, piece) {
 			if (scan_may_be_pointer(scan, *word) &&
 			    !(source->is_libc && is_chunk_header(scan, *word)))
 				write_root(scan, source, (uintptr_t)word - source->origin, *word);

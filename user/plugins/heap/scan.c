@@ -98,8 +98,7 @@ static void write_references(struct scan *scan, size_t index, struct span rest)
 	struct span piece;
 
 	while (memory_next_piece(&scan->memory, &rest, &piece)) {
-		for_each_word(word, piece)
-		{
+		for_each_word(word, piece) {
 			if (scan_may_be_pointer(scan, *word))
 				xcap_heap_put_reference(scan->writer, index,
 							(uintptr_t)word - start, *word);
