@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """What tests of running processes share."""
+import os
 import signal
 from pathlib import Path
 
-from lib import puppet
+from lib import puppet, xcap
+
+PARKING = xcap.BUILD / "selftests/parking"
+HOT = PARKING / "hot-gcc"
 
 
 class Case(puppet.Case):
@@ -32,3 +36,22 @@ class Case(puppet.Case):
     @staticmethod
     def only_child(pid):
         return int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+
+    def waiting(self, *words, **options):
+        """Starts a program, and gives it and its pid once it is at its first `wait`."""
+        process = self.launch(*words, **options)
+        return process, self.reached(process)
+
+    @staticmethod
+    def changed_bytes(pid):
+        """How many bytes of its program's code differ from the file."""
+        program, count = os.readlink(f"/proc/{pid}/exe"), 0
+        with open(f"/proc/{pid}/mem", "rb", 0) as memory, open(program, "rb") as file:
+            for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+                span, rights, offset = line.split()[:3]
+                if "x" in rights and line.endswith(program):
+                    start, end = (int(part, 16) for part in span.split("-"))
+                    live = os.pread(memory.fileno(), end - start, start)
+                    filed = os.pread(file.fileno(), end - start, int(offset, 16))
+                    count += live != filed and sum(a != b for a, b in zip(live, filed))
+        return count

@@ -12,10 +12,6 @@ CONTAIN = 'mount -t tmpfs tmpfs /dev/shm && exec "$@"'
 
 
 class Running(live.Case):
-    def waiting(self, *words, **options):
-        process = self.launch(*words, **options)
-        return process, self.reached(process)
-
     def test_ctrl_c_ends_it_and_another_can_follow(self):
         process, pid = self.waiting(PUPPET, *STORY)
         for calls in (700, 30):

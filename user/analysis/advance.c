@@ -17,7 +17,7 @@ static struct quick_step make_quick(const struct xcap_names *names, const struct
 	};
 
 	if (step->kind <= XCAP_STEP_EXIT && !(quick.bracket & XCAP_FRAME_BY_HAND) &&
-	    !(site->flags & special))
+	    !(site->flags & special) && !(entry && xcap_parked_turn(names, site->function)))
 		quick.reach = entry ? NEAR_BYTES : 1;
 	return quick;
 }

@@ -4,7 +4,7 @@
 
 #define SAVED_FLAGS                                                                               \
 	(XCAP_FRAME_PAUSE | XCAP_FRAME_CONTINUED | XCAP_FRAME_AWAITS_PART | XCAP_FRAME_BRACKETS | \
-	 XCAP_FRAME_HOSTS)
+	 XCAP_FRAME_HOSTS | XCAP_FRAME_PARKED)
 
 #define STACK_TRUNCATED (1U << 0)
 #define STACK_EXACT (1U << 1)
@@ -75,6 +75,7 @@ void xcap_replay_save(const struct xcap_replay *replay, struct xcap_bytes *out)
 		xcap_map_set(&saved_spaces, thread->space->process, true);
 	}
 	xcap_map_free(&saved_spaces);
+	parked_save(replay, out);
 }
 
 static void restore_frames(struct xcap_replay *replay, struct xcap_thread *thread,
@@ -139,5 +140,6 @@ void xcap_replay_restore(struct xcap_replay *replay, struct xcap_input *input)
 	xcap_tasks_restore(&replay->tasks, input, replay->time);
 	for (size_t left = xcap_get_count(input, THREAD_SIZE_MIN); left && !input->bad; left--)
 		restore_thread(replay, input);
+	parked_restore(replay, input);
 	replay->broken = input->bad;
 }

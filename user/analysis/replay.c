@@ -10,6 +10,7 @@ static void charge(struct xcap_replay *replay, struct xcap_thread *thread, struc
 	wait.begin = max(wait.begin, thread->now);
 	if (wait.begin >= wait.end)
 		return;
+	parked_drop(replay, thread, 0);
 	thread->stack->away[wait.state] += wait.end - wait.begin;
 	thread->now = wait.end;
 	if (replay->visitor->wait)
@@ -134,6 +135,7 @@ void thread_end(struct xcap_replay *replay, struct xcap_thread *thread, u64 time
 	if (task)
 		xcap_tasks_resume(&replay->tasks, task, time);
 	thread_charge_waits(replay, thread);
+	parked_drop(replay, thread, 0);
 	thread->now = max(thread->now, time);
 	if (thread->begun && replay->visitor->end_thread)
 		replay->visitor->end_thread(replay->visitor, thread, exited);
@@ -284,6 +286,8 @@ static void take_system(struct xcap_replay *replay, const struct xcap_system_eve
 		pause_begin(replay, thread, event);
 	if (thread && event->kind == XCAP_SYSTEM_RESUME)
 		pause_end(replay, thread, event->time);
+	if (event->kind == XCAP_SYSTEM_PARKED)
+		parked_take(replay, event);
 	xcap_tasks_apply(&replay->tasks, replay->slice, event);
 }
 
@@ -353,6 +357,7 @@ void xcap_replay_free(struct xcap_replay *replay)
 		xcap_array_free(&replay->forks[i].frames);
 	xcap_map_free(&replay->threads);
 	xcap_map_free(&replay->spaces);
+	xcap_map_free(&replay->parked);
 	xcap_array_free(&replay->quick);
 	xcap_array_free(&replay->next_run);
 	xcap_array_free(&replay->agenda);

@@ -26,7 +26,8 @@
 #define XCAP_FRAME_BY_HAND (1U << 6) /* a bracket that is not of --xcap-fastcap */
 #define XCAP_FRAME_PAUSE (1U << 7)   /* its runtime has stopped the thread */
 #define XCAP_FRAME_BRACKETS (XCAP_FRAME_BRACKET | XCAP_FRAME_BY_HAND)
-#define XCAP_FRAME_VISITOR (1U << 8) /* this and higher bits are the visitor's */
+#define XCAP_FRAME_PARKED (1U << 8)  /* its exit may never be recorded */
+#define XCAP_FRAME_VISITOR (1U << 9) /* this and higher bits are the visitor's */
 
 /* The frame before it in memory is its caller's. Before the first lies one of function 0. */
 struct xcap_frame {

@@ -62,7 +62,8 @@ struct xcap_replay {
 	struct xcap_tasks tasks;
 	struct xcap_map threads;
 	struct xcap_map spaces;
-	u64 time; /* the end of the last slice */
+	struct xcap_map parked; /* by process: the turn that it has reached */
+	u64 time;		/* the end of the last slice */
 	u64 stacks_made;
 	bool broken;
 	bool too_deep;
@@ -136,6 +137,14 @@ void fiber_follow(struct xcap_replay *replay, struct xcap_thread *thread, u64 sp
 void forks_save(struct xcap_replay *replay, const struct xcap_thread *thread, u64 token);
 /* Gives a child the frames that its parent had. */
 void forks_inherit(struct xcap_replay *replay, struct xcap_thread *thread, u64 token);
+
+/* parked.c */
+bool parked_site(const struct xcap_replay *replay, const struct xcap_thread *thread, u32 number);
+void parked_take(struct xcap_replay *replay, const struct xcap_system_event *event);
+/* Ends the innermost frames that are marked, but for one whose exit is at hand at `exit_sp`. */
+void parked_drop(struct xcap_replay *replay, struct xcap_thread *thread, u64 exit_sp);
+void parked_save(const struct xcap_replay *replay, struct xcap_bytes *out);
+void parked_restore(struct xcap_replay *replay, struct xcap_input *input);
 
 /* pause.c */
 void pause_begin(struct xcap_replay *replay, struct xcap_thread *thread,

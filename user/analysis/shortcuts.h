@@ -9,7 +9,7 @@
 #include "analysis/replay_private.h"
 
 /* The top frame needs steps.c if it has one of these, unless the step closes that bracket. */
-#define SPECIAL_FRAME (XCAP_FRAME_HOSTS | XCAP_FRAME_BRACKETS)
+#define SPECIAL_FRAME (XCAP_FRAME_HOSTS | XCAP_FRAME_BRACKETS | XCAP_FRAME_PARKED)
 
 /* How long after filter.from an entry of this thread is selected. */
 static inline u64 selected_span(const struct xcap_replay *replay, const struct xcap_thread *thread)
@@ -39,7 +39,8 @@ static always_inline void take_shortcuts(struct xcap_replay *replay, struct xcap
 		if (unlikely(now >= until || top->sp - next_sp - step->entry >= step->reach))
 			break;
 		if (step->entry) {
-			if (unlikely(top == stack->last || (top->flags & XCAP_FRAME_BY_HAND)))
+			if (unlikely(top == stack->last ||
+				     (top->flags & (XCAP_FRAME_BY_HAND | XCAP_FRAME_PARKED))))
 				break;
 			thread->now = now;
 			frame_open(stack, ++top, step->function, step->site, next_sp, now,

@@ -47,6 +47,8 @@ struct xcap_frame *stack_push(struct xcap_replay *replay, struct xcap_thread *th
 		return NULL;
 	if (thread->selected && in_window && thread->now < filter->to)
 		flags |= XCAP_FRAME_SELECTED;
+	if (parked_site(replay, thread, site))
+		flags |= XCAP_FRAME_PARKED;
 	frame_open(stack, stack->top + 1, xcap_names_site(replay->names, site)->function, site, sp,
 		   thread->now, flags);
 	if (replay->visitor->enter)

@@ -87,6 +87,7 @@ static void enter(struct xcap_replay *replay, struct xcap_thread *thread, u32 nu
 	struct xcap_stack *stack = thread->stack;
 
 	unwind_to(replay, thread, sp);
+	parked_drop(replay, thread, 0);
 	if (stack->top != stack->base && continues(replay, stack->top, site, sp))
 		return;
 	while (stack->top != stack->base && stack->top->sp == sp &&
@@ -146,10 +147,12 @@ static void leave_unentered(struct xcap_replay *replay, struct xcap_thread *thre
 
 	unwind_to(replay, thread, sp);
 	if (stack->top != stack->base) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no stack is without frames */
 		if ((site->flags & XCAP_SITE_PART) && !(stack->top->flags & XCAP_FRAME_AWAITS_PART))
 			stack->top->flags &= ~XCAP_FRAME_CONTINUED;
 	} else if (stack->own && stack->truncated && site->probe != XCAP_PROBE_FASTCAP &&
-		   !(site->flags & XCAP_SITE_CONTINUES) && replay->visitor->root) {
+		   !(site->flags & XCAP_SITE_CONTINUES) && !parked_site(replay, thread, number) &&
+		   replay->visitor->root) {
 		replay->visitor->root(replay->visitor,
 				      &(struct xcap_root){ thread->identity.id, stack->since,
 							   thread->now, sp, number });
@@ -262,6 +265,7 @@ void steps_take(struct xcap_replay *replay, struct xcap_thread *thread,
 {
 	if (step->kind < XCAP_STEP_GAP)
 		pause_end(replay, thread, time);
+	parked_drop(replay, thread, step->kind == XCAP_STEP_EXIT ? sp : 0);
 	if (step->kind <= XCAP_STEP_EXIT) {
 		take_call(replay, thread, step, time, sp);
 		return;

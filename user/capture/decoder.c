@@ -345,6 +345,29 @@ static bool take_kernel(const struct work *work, const struct xcap_record *recor
 	return true;
 }
 
+static void take_parked(const struct work *work, const struct xcap_record *record, u64 time)
+{
+	struct xcap_decoder *decoder = work->decoder;
+	struct xcap_system_event event = { .time = time,
+					   .tid = work->thread->identity.tid,
+					   .other = work->peer->serial,
+					   .kind = XCAP_SYSTEM_PARKED };
+
+	if (!xcap_parking_take(decoder->parking, &decoder->peers, work->peer, record, time))
+		return;
+	event.value = work->peer->parked;
+	add_system(work, event, NULL);
+}
+
+static bool is_excluded(const struct work *work, u64 word, u64 ticks)
+{
+	struct xcap_decoder *decoder = work->decoder;
+
+	return decoder->parking && xcap_parking_filters(decoder->parking) &&
+	       xcap_parking_excludes(decoder->parking, &decoder->peers, work->peer, word, ticks,
+				     xcap_timescale_ns(&decoder->scale, ticks));
+}
+
 static void take_pause(const struct work *work, const struct xcap_record *record, u64 time)
 {
 	struct xcap_system_event event = { .time = time,
@@ -430,6 +453,8 @@ static size_t take_other(struct work *work, const struct xcap_record *record, u6
 		change_author(work, record->arg, record->word, time);
 	else if ((kind == XCAP_RECORD_PAUSE || kind == XCAP_RECORD_RESUME) && work->peer)
 		take_pause(work, record, time);
+	else if (kind == XCAP_RECORD_PARKED && work->thread && work->decoder->parking)
+		take_parked(work, record, time);
 	else if (work->peer ? !work->thread || !take_marker(work, record, ticks, time) :
 			      !take_kernel(work, record, time))
 		work->decoder->garbled++;
@@ -465,7 +490,10 @@ bool xcap_decoder_take(struct xcap_decoder *decoder, struct xcap_stream *stream,
 			/* Its process has said that it ends, and yet it runs on. */
 			if (!work.thread)
 				begin_thread(&work, stream->author, 0);
-			take_calls(&work, ticks, limit);
+			if (is_excluded(&work, record->word, ticks))
+				stream->next++;
+			else
+				take_calls(&work, ticks, limit);
 			continue;
 		} else {
 			slots = take_other(&work, record, ticks);

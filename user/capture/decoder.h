@@ -6,6 +6,7 @@
 #include "capture/aliases.h"
 #include "capture/intake.h"
 #include "capture/notes.h"
+#include "capture/parking.h"
 #include "capture/step_table.h"
 
 #define XCAP_SLOPE_SHIFT 32
@@ -22,6 +23,7 @@ struct xcap_decoder {
 	struct xcap_peers peers;
 	struct xcap_notes notes;
 	const struct xcap_aliases *aliases; /* may be NULL */
+	struct xcap_parking *parking;	    /* likewise */
 	struct xcap_timescale scale;
 	u64 latest_ticks; /* a base beyond this is garbage */
 	u64 garbled;	  /* records that made no sense */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -6,8 +7,12 @@
 #include <unistd.h>
 
 #include "capture/live_code.h"
-#include "control/registry.h"
+#include "control/park_list.h"
+#include "control/procfs.h"
 #include "trace/elf_file.h"
+
+#define AGENT_THREAD "xcap-agent\n"
+#define PIECE_SIZE 65536
 
 /* The process chooses the path, and merely opening a device or a pipe can do harm. */
 static int open_if_same(char *path, u64 inode)
@@ -103,4 +108,60 @@ void xcap_live_code_free(struct xcap_live_code *code)
 	xcap_array_for_each(range, &code->probed)
 		close(range->fd);
 	xcap_array_free(&code->probed);
+}
+
+static bool has_agent(u32 pid)
+{
+	char *path = xcap_format("/proc/%u/task", pid), name[32] = "";
+	DIR *tasks = opendir(path);
+	const struct dirent *task;
+
+	while (tasks && strcmp(name, AGENT_THREAD) != 0 && (task = readdir(tasks))) {
+		free(path);
+		path = xcap_format("/proc/%u/task/%s/comm", pid, task->d_name);
+		xcap_procfs_read(path, name, sizeof(name));
+	}
+	if (tasks)
+		closedir(tasks);
+	free(path);
+	return !strcmp(name, AGENT_THREAD);
+}
+
+/* A parked site differs from the file in its first byte, and has four more that don't. */
+static void unpark_piece(int memory, const struct xcap_code_range *range, u64 start)
+{
+	static u8 filed[PIECE_SIZE + sizeof(s32)], live[PIECE_SIZE + sizeof(s32)];
+	size_t wanted = min(range->end - start, (u64)sizeof(live));
+	ssize_t size =
+		min(pread(memory, live, wanted, (off_t)start),
+		    pread(range->fd, filed, wanted, (off_t)(range->offset + start - range->start)));
+
+	if (size <= 0 || !memcmp(live, filed, size))
+		return;
+	for (size_t i = 0; i + sizeof(s32) < (size_t)size; i++) {
+		if (live[i] != filed[i] && live[i] && live[i] == xcap_opcode_parked(filed[i]) &&
+		    !memcmp(live + i + 1, filed + i + 1, sizeof(s32)) &&
+		    pwrite(memory, &filed[i], 1, (off_t)(start + i)) != 1)
+			return;
+	}
+}
+
+void xcap_live_code_unpark(u32 pid)
+{
+	char *path = xcap_format("/proc/%u/mem", pid);
+	/* First: after an exec, this reaches no memory, so none is written by another's map. */
+	int memory = open(path, O_RDWR | O_CLOEXEC);
+	struct xcap_live_code code;
+
+	free(path);
+	if (memory < 0)
+		return;
+	if (!has_agent(pid) && !xcap_live_code_read(&code, pid)) {
+		xcap_array_for_each(range, &code.probed) {
+			for (u64 at = range->start; at < range->end; at += PIECE_SIZE)
+				unpark_piece(memory, range, at);
+		}
+		xcap_live_code_free(&code);
+	}
+	close(memory);
 }

@@ -37,6 +37,8 @@ struct xcap_peer {
 	u64 ended;		       /* in ticks; 0 while it is not known to have */
 	bool dead;		       /* certain to write no more */
 	bool death_handled;
+	bool cannot_park;
+	u32 parked; /* how much of the list of code to park */
 };
 
 struct xcap_peers {

@@ -207,6 +207,7 @@ int xcap_target_open(struct xcap_target *target, u32 pid, struct xcap_error *err
 	visit(target);
 	if (err || is_in_registry(target->owner.uid, pid))
 		return xcap_fail(error, -EBUSY, XCAP_TAKEN_MESSAGE, pid);
+	xcap_live_code_unpark(pid);
 	return 0;
 }
 

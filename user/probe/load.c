@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "probe/modules.h"
+#include "probe/park.h"
 #include "probe/process.h"
 #include "probe/stub_abi.h"
 #include "probe/thread.h"
@@ -34,6 +35,7 @@ void xcap_stub_load(void *gate, char **argv, char **envp)
 	if (xcap_process.enabled && gate) {
 		xcap_modules_update(NULL, gate);
 		xcap_process_map_gate(gate);
+		xcap_park_load(gate);
 	}
 	errno = saved_errno;
 }
@@ -45,6 +47,8 @@ void xcap_stub_load(void *gate, char **argv, char **envp)
 void xcap_stub_unload(void *gate)
 {
 	xcap_modules_unload(gate);
+	if (xcap_process.enabled)
+		xcap_park_unload(gate);
 }
 
 static __attribute__((constructor(101))) void on_load(int argc, char **argv, char **envp)

@@ -11,6 +11,7 @@
 
 #include "control/clock.h"
 #include "control/note.h"
+#include "control/park_list.h"
 #include "control/sys.h"
 #include "control/text.h"
 #include "probe/modules.h"
@@ -236,6 +237,18 @@ void xcap_modules_unload(const void *gate)
 		    (uintptr_t)gate - module->note.start < module->note.end - module->note.start)
 			module->name_hash = 0;
 	}
+}
+
+u64 xcap_modules_key(const void *gate)
+{
+	for (const struct module *module = modules; module; module = module->next) {
+		const struct xcap_note_module *note = &module->note;
+
+		if (module->loaded && (uintptr_t)gate - note->start < note->end - note->start)
+			return xcap_park_key(module->path, note->build_id, note->build_id_size,
+					     note->inode + note->mtime_ns);
+	}
+	return 0;
 }
 
 void xcap_modules_publish(struct xcap_link *link)

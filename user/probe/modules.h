@@ -8,6 +8,8 @@
 /* Asks the loader what is loaded now, and opens the new gates but one. Not for signal handlers. */
 void xcap_modules_update(const char *argv0, const void *own_gate);
 void xcap_modules_unload(const void *gate);
+/* The xcap_park_key() of the module that holds that gate, or 0. */
+u64 xcap_modules_key(const void *gate);
 /* Writes a note for each module, for a process that is joining a capture. */
 void xcap_modules_publish(struct xcap_link *link);
 /* Goes up before a new module is published. */

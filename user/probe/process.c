@@ -64,7 +64,7 @@ void xcap_process_retry_device(void)
 		WRITE_ONCE(xcap_process.has_device, true);
 }
 
-static void force_open(void *gate)
+void xcap_process_open_gate(void *gate)
 {
 	u32 *page = xcap_sys_alloc(XCAP_GATE_PAGE);
 
@@ -103,7 +103,7 @@ void xcap_process_map_gate(void *gate)
 		mapped &= map_device((char *)gate + XCAP_GATE_PAGE);
 	/* An open gate costs a few nanoseconds; a shut one would lose calls. */
 	if (!mapped || covered_unlisted())
-		force_open(gate);
+		xcap_process_open_gate(gate);
 }
 
 static bool allocate_unshared(void)

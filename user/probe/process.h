@@ -15,6 +15,7 @@ struct xcap_unshared {
 	struct xcap_writer *writers;
 	struct xcap_writer *next_suspect;
 	u32 pid;
+	u32 parking; /* held by the one thread that may switch sites */
 };
 
 struct xcap_process {
@@ -44,6 +45,8 @@ extern u32 xcap_idle_generation;
 /* Returns whether recording is possible at all. */
 bool xcap_process_init(char **envp);
 void xcap_process_map_gate(void *gate);
+/* Until it is mapped again, probes reach libxcap even while no capture runs. */
+void xcap_process_open_gate(void *gate);
 /* For a process that is older than insmod. */
 void xcap_process_retry_device(void);
 const char *xcap_process_getenv(char **envp, const char *name);

@@ -5,6 +5,7 @@
 
 #include "control/sys.h"
 #include "probe/author.h"
+#include "probe/park.h"
 #include "probe/process.h"
 #include "probe/thread.h"
 
@@ -146,6 +147,8 @@ static struct xcap_writer *prepare(u64 sp)
 		generation = xcap_generation();
 		xcap_writer_set_link(writer, xcap_link_get_fresh(generation));
 	}
+	if (writer->link && !xcap_park_settle(writer->link))
+		return NULL;
 	if (!writer->link || !writer->link->buffer.header) {
 		WRITE_ONCE(xcap_idle_generation, generation);
 		return NULL;

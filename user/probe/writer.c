@@ -3,6 +3,7 @@
 
 #include "control/clock.h"
 #include "control/sys.h"
+#include "probe/park.h"
 #include "probe/process.h"
 #include "probe/writer.h"
 
@@ -120,6 +121,7 @@ void xcap_writer_set_link(struct xcap_writer *writer, struct xcap_link *link)
 	writer->lost = 0;
 	writer->gap = false;
 	writer->author_tid = 0;
+	xcap_zero(&writer->budget, sizeof(writer->budget));
 	if (has_capture(writer))
 		writer->claimant = (struct xcap_claimant){
 			.writer = xcap_buffer_new_serial(&link->buffer),
@@ -201,6 +203,7 @@ static bool refill(struct xcap_writer *writer, u64 sp)
 	u64 now;
 	int chunk;
 
+	xcap_park_review(writer);
 	seal_windows(writer);
 	choose_window(writer);
 	now = xcap_clock_ticks(buffer->clock);
@@ -218,6 +221,7 @@ static bool refill(struct xcap_writer *writer, u64 sp)
 		put_plain(writer, XCAP_RECORD_GAP, 0, writer->lost, sp);
 	writer->lost = 0;
 	writer->gap = false;
+	xcap_park_serve(writer, sp);
 	return true;
 }
 

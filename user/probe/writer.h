@@ -8,6 +8,7 @@
 #ifndef XCAP_PROBE_WRITER_H
 #define XCAP_PROBE_WRITER_H
 
+#include "probe/budget.h"
 #include "probe/link.h"
 #include "probe/window.h"
 
@@ -32,6 +33,7 @@ struct xcap_writer {
 	struct xcap_link *link;
 	struct xcap_claimant claimant;
 	struct xcap_author author;
+	struct xcap_budget budget;
 	u64 lost; /* since the last chunk */
 	u64 named_at;
 	u32 owner;	/* a thread's id, or 0 */

@@ -12,6 +12,7 @@ void xcap_names_init(struct xcap_names *names)
 	xcap_array_add(&names->functions)->name = xcap_strdup(UNKNOWN);
 	xcap_array_add(&names->sites);
 	xcap_array_add(&names->handlers);
+	xcap_array_add(&names->parked);
 }
 
 void xcap_names_free(struct xcap_names *names)
@@ -28,6 +29,7 @@ void xcap_names_free(struct xcap_names *names)
 	xcap_array_free(&names->functions);
 	xcap_array_free(&names->sites);
 	xcap_array_free(&names->handlers);
+	xcap_array_free(&names->parked);
 }
 
 const char *xcap_module_name(const struct xcap_names *names, u32 module)
@@ -87,19 +89,31 @@ u32 xcap_names_add_handler(struct xcap_names *names, const char *name)
 	return names->handlers.count - 1;
 }
 
+void xcap_names_add_parked(struct xcap_names *names, const struct xcap_parked *parked)
+{
+	struct xcap_function *function = &names->functions.at[parked->function];
+
+	if (!parked->function || function->parked)
+		return;
+	function->parked = names->parked.count;
+	*xcap_array_add(&names->parked) = *parked;
+}
+
 /* Each entry is encoded as its table, its number and a blob of its fields. */
 enum table {
 	MODULES,
 	FUNCTIONS,
 	SITES,
 	HANDLERS,
+	PARKED,
 	TABLES
 };
 
 static size_t table_size(const struct xcap_names *names, enum table table)
 {
 	const size_t sizes[TABLES] = { names->modules.count, names->functions.count,
-				       names->sites.count, names->handlers.count };
+				       names->sites.count, names->handlers.count,
+				       names->parked.count };
 
 	return sizes[table];
 }
@@ -128,6 +142,14 @@ static void encode_site(const struct xcap_site *site, struct xcap_bytes *out)
 	xcap_put_varint(out, site->depth);
 }
 
+static void encode_parked(const struct xcap_parked *parked, struct xcap_bytes *out)
+{
+	xcap_put_varint(out, parked->function);
+	xcap_put_varint(out, parked->time);
+	xcap_put_varint(out, parked->reason);
+	xcap_put_varint(out, parked->turn);
+}
+
 static void encode_table(const struct xcap_names *names, enum table table, size_t *next,
 			 struct xcap_bytes *out)
 {
@@ -142,6 +164,8 @@ static void encode_table(const struct xcap_names *names, enum table table, size_
 			encode_function(&names->functions.at[*next], &fields);
 		else if (table == SITES)
 			encode_site(&names->sites.at[*next], &fields);
+		else if (table == PARKED)
+			encode_parked(&names->parked.at[*next], &fields);
 		else
 			xcap_put_string(&fields, names->handlers.at[*next]);
 		xcap_put_varint(out, table);
@@ -159,6 +183,7 @@ bool xcap_names_encode(const struct xcap_names *names, struct xcap_names_mark *m
 	encode_table(names, FUNCTIONS, &mark->functions, out);
 	encode_table(names, SITES, &mark->sites, out);
 	encode_table(names, HANDLERS, &mark->handlers, out);
+	encode_table(names, PARKED, &mark->parked, out);
 	return out->count;
 }
 
@@ -223,14 +248,25 @@ static void decode_handler(struct xcap_names *names, struct xcap_input *input, u
 	free(name);
 }
 
+static void decode_parked(struct xcap_names *names, struct xcap_input *input, u32 number)
+{
+	struct xcap_parked parked;
+
+	parked.function = get_reference(input, names->functions.count);
+	parked.time = xcap_get_varint(input);
+	parked.reason = xcap_get_varint(input);
+	parked.turn = xcap_get_varint(input);
+	xcap_array_extend(&names->parked, number);
+	if (names->parked.count == number)
+		xcap_names_add_parked(names, &parked);
+	xcap_array_extend(&names->parked, number + 1);
+}
+
 /* Entries that a damaged block held are skipped over, and stay unknown. */
 void xcap_names_decode(struct xcap_names *names, struct xcap_input *input, u64 lost_max)
 {
 	static void (*const decoders[TABLES])(struct xcap_names *, struct xcap_input *, u32) = {
-		decode_module,
-		decode_function,
-		decode_site,
-		decode_handler,
+		decode_module, decode_function, decode_site, decode_handler, decode_parked,
 	};
 
 	while (input->at < input->end) {

@@ -23,6 +23,7 @@ struct xcap_function {
 	char *file;  /* NULL unless the function is static */
 	u64 address; /* in the module's file */
 	u32 module;
+	u32 parked; /* its entry in that table, or 0 if all its calls were recorded */
 	bool named;
 };
 
@@ -49,9 +50,22 @@ struct xcap_site {
 	u8 depth; /* of a CallCAP entry: how far into its function it is, in 4 bytes */
 };
 
+enum xcap_parked_reason {
+	XCAP_PARKED_FILTER,
+	XCAP_PARKED_BUDGET,
+};
+
+/* A function whose calls are left out from some time on. */
+struct xcap_parked {
+	u64 time; /* in the first process to do so */
+	u32 function;
+	u32 turn; /* for XCAP_SYSTEM_PARKED; 0 if none of its calls is in the trace */
+	u32 reason;
+};
+
 /* How many entries of each table there are, or have been written. */
 struct xcap_names_mark {
-	size_t modules, functions, sites, handlers;
+	size_t modules, functions, sites, handlers, parked;
 };
 
 struct xcap_names {
@@ -59,6 +73,7 @@ struct xcap_names {
 	XCAP_ARRAY(struct xcap_function) functions;
 	XCAP_ARRAY(struct xcap_site) sites;
 	XCAP_ARRAY(char *) handlers; /* of tasklets and interrupts */
+	XCAP_ARRAY(struct xcap_parked) parked;
 };
 
 void xcap_names_init(struct xcap_names *names);
@@ -71,6 +86,8 @@ u32 xcap_names_add_function(struct xcap_names *names, u32 module, u64 address, c
 			    const char *file);
 u32 xcap_names_add_site(struct xcap_names *names, const struct xcap_site *site);
 u32 xcap_names_add_handler(struct xcap_names *names, const char *name);
+/* Does nothing if that function has an entry already. */
+void xcap_names_add_parked(struct xcap_names *names, const struct xcap_parked *parked);
 
 /* Encodes what is new since *mark, and moves the mark. False if nothing is. */
 bool xcap_names_encode(const struct xcap_names *names, struct xcap_names_mark *mark,
@@ -87,6 +104,11 @@ bool xcap_name_matches(const char *name, const char *wanted);
 static inline const struct xcap_site *xcap_names_site(const struct xcap_names *names, u64 site)
 {
 	return &names->sites.at[site < names->sites.count ? site : 0];
+}
+
+static inline u32 xcap_parked_turn(const struct xcap_names *names, u32 function)
+{
+	return names->parked.at[names->functions.at[function].parked].turn;
 }
 
 static inline const char *xcap_function_name(const struct xcap_names *names, u32 function)

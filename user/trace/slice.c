@@ -52,6 +52,7 @@ void xcap_slice_add_system(struct xcap_slice *slice, const struct xcap_system_ev
 		[XCAP_SYSTEM_TRIGGER] = XCAP_TALLY_TRIGGER,
 		[XCAP_SYSTEM_PAUSE] = XCAP_TALLIES,
 		[XCAP_SYSTEM_RESUME] = XCAP_TALLIES,
+		[XCAP_SYSTEM_PARKED] = XCAP_TALLIES,
 	};
 	struct xcap_system_event *added = xcap_array_add(&slice->system);
 

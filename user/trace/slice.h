@@ -79,6 +79,7 @@ enum xcap_system_kind {
 	XCAP_SYSTEM_TRIGGER, /* likewise */
 	XCAP_SYSTEM_PAUSE,   /* of `tid`, by its runtime. other: a site; value: ns since it asked */
 	XCAP_SYSTEM_RESUME,
+	XCAP_SYSTEM_PARKED, /* other: a process's id in the trace; value: the turn it has reached */
 	XCAP_SYSTEM_KINDS,
 };
 

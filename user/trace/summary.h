@@ -14,8 +14,9 @@
 #define XCAP_OPEN_STACKS_MAX 65536
 #define XCAP_OPEN_FRAMES_MAX (1U << 23)
 
+#define XCAP_NEEDS_PARKING (1ULL << 0)
 /* The bits of a setup's `needs` that this reader can meet. */
-#define XCAP_NEEDS_KNOWN 0ULL
+#define XCAP_NEEDS_KNOWN XCAP_NEEDS_PARKING
 
 struct xcap_setup {
 	char source[XCAP_SOURCE_NAME_MAX + 1];

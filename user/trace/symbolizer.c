@@ -105,8 +105,7 @@ void xcap_symbolizer_free(struct xcap_symbolizer *symbolizer)
 /* Lets the sites that have names already keep their functions. */
 static void adopt_functions(struct xcap_symbolizer *symbolizer, const struct xcap_names *names)
 {
-	xcap_array_for_each(function, &names->functions)
-	{
+	xcap_array_for_each(function, &names->functions) {
 		struct xcap_symbol *symbol =
 			function->named && function->module == symbolizer->module ?
 				xcap_symtab_find(&symbolizer->symtab, function->address) :
@@ -117,13 +116,24 @@ static void adopt_functions(struct xcap_symbolizer *symbolizer, const struct xca
 	}
 }
 
+static void rename_site(struct xcap_symbolizer *symbolizer, struct xcap_names *names,
+			struct xcap_site *site)
+{
+	u32 parked = names->functions.at[site->function].parked;
+
+	xcap_symbolizer_name(symbolizer, names, site);
+	if (!parked || !site->function || names->functions.at[site->function].parked)
+		return;
+	names->functions.at[site->function].parked = parked;
+	names->parked.at[parked].function = site->function;
+}
+
 void xcap_names_complete(struct xcap_names *names, const struct xcap_debug_dirs *dirs)
 {
 	struct xcap_map symbolizers = { 0 };
 	struct xcap_symbolizer *symbolizer;
 
-	xcap_array_for_each(site, &names->sites)
-	{
+	xcap_array_for_each(site, &names->sites) {
 		const struct xcap_function *function = &names->functions.at[site->function];
 		const struct xcap_module *module = &names->modules.at[function->module];
 
@@ -140,8 +150,9 @@ void xcap_names_complete(struct xcap_names *names, const struct xcap_debug_dirs 
 			if (symbolizer->symtab.symbols.count)
 				adopt_functions(symbolizer, names);
 		}
-		xcap_symbolizer_name(symbolizer, names, site);
+		rename_site(symbolizer, names, site);
 	}
-	xcap_map_for_each(symbolizer, &symbolizers) xcap_symbolizer_free(symbolizer);
+	xcap_map_for_each(symbolizer, &symbolizers)
+		xcap_symbolizer_free(symbolizer);
 	xcap_map_free_values(&symbolizers);
 }

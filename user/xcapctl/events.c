@@ -133,6 +133,15 @@ static void print_details(struct printer *printer, const struct xcap_system_even
 						xcap_names_site(names, event->other)->function));
 		printf(" asked_ns_ago=%llu", event->value);
 		return;
+	case XCAP_SYSTEM_PARKED:
+		printf(" turn=%llu", event->value);
+		xcap_array_for_each(parked, &names->parked) {
+			if (parked->turn != event->value || !parked->function)
+				continue;
+			putchar(' ');
+			cli_put_text(xcap_function_name(names, parked->function));
+		}
+		return;
 	case XCAP_SYSTEM_RESUME:
 		return;
 	default:
@@ -146,9 +155,10 @@ static void take_system(struct printer *printer, const struct xcap_system_event 
 			const char *text)
 {
 	static const char *const kinds[XCAP_SYSTEM_KINDS] = {
-		"switch",	 "wakeup",	"migrate",   "softirq-begin", "softirq-end",
-		"tasklet-begin", "tasklet-end", "irq-begin", "irq-end",	      "name",
-		"gap",		 "comment",	"trigger",   "pause",	      "resume",
+		"switch",      "wakeup",	"migrate",     "softirq-begin",
+		"softirq-end", "tasklet-begin", "tasklet-end", "irq-begin",
+		"irq-end",     "name",		"gap",	       "comment",
+		"trigger",     "pause",		"resume",      "parked",
 	};
 
 	if (event->kind == XCAP_SYSTEM_NAME) {

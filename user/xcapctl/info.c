@@ -108,6 +108,29 @@ static void print_stacks_json(struct xcap_json *json, const struct reading *read
 	xcap_json_close(json, ']');
 }
 
+static const char *reason_name(const struct xcap_parked *parked)
+{
+	return parked->reason == XCAP_PARKED_FILTER ? "filter" : "budget";
+}
+
+static void print_parked_json(struct xcap_json *json, const struct xcap_names *names)
+{
+	xcap_json_open(json, "parked", '[');
+	xcap_array_for_each(parked, &names->parked) {
+		const struct xcap_function *function = &names->functions.at[parked->function];
+
+		if (!parked->function)
+			continue;
+		xcap_json_open(json, NULL, '{');
+		xcap_json_string(json, "name", function->name);
+		xcap_json_string(json, "module", xcap_module_name(names, function->module));
+		xcap_json_number(json, "time_ns", parked->time);
+		xcap_json_string(json, "by", reason_name(parked));
+		xcap_json_close(json, '}');
+	}
+	xcap_json_close(json, ']');
+}
+
 static void print_json(const struct reading *reading)
 {
 	const struct xcap_trace *trace = &reading->trace;
@@ -144,6 +167,7 @@ static void print_json(const struct reading *reading)
 	print_remarks_json(&json, reading, false);
 	print_remarks_json(&json, reading, true);
 	print_stacks_json(&json, reading);
+	print_parked_json(&json, &trace->names);
 	xcap_json_close(&json, '}');
 }
 
@@ -182,6 +206,12 @@ static void print_setup(const struct xcap_trace *trace)
 	print_wrapped("probe cost    %s a call", duration_text(setup->probe_cost_ns));
 }
 
+static void print_rest(size_t count, size_t shown)
+{
+	if (count > shown)
+		printf("  and %s more, which a pipe or --json shows\n", count_text(count - shown));
+}
+
 static void print_comments(const struct reading *reading)
 {
 	size_t count = 0, most = terminal_width() ? LINES_SHOWN : SIZE_MAX;
@@ -195,8 +225,22 @@ static void print_comments(const struct reading *reading)
 			      (int)comment->tid, comment->trigger ? "trigger" : "value",
 			      comment->value, comment->text);
 	}
-	if (count > most)
-		printf("  and %s more, which a pipe or --json shows\n", count_text(count - most));
+	print_rest(count, most);
+}
+
+static void print_parked(const struct xcap_names *names)
+{
+	size_t count = 0, most = terminal_width() ? LINES_SHOWN : SIZE_MAX;
+
+	xcap_array_for_each(parked, &names->parked) {
+		if (!parked->function || count++ >= most)
+			continue;
+		if (count == 1)
+			puts("\nParked:");
+		print_wrapped("  at %s, by the %s: %s", duration_text(parked->time),
+			      reason_name(parked), xcap_function_name(names, parked->function));
+	}
+	print_rest(count, most);
 }
 
 static void print_stack(const struct xcap_trace *trace, const struct xcap_open_stack *stack)
@@ -240,6 +284,7 @@ static void print_text(const struct reading *reading)
 	print_tallies(trace, "records", false);
 	print_tallies(trace, "not recorded", true);
 	print_comments(reading);
+	print_parked(&trace->names);
 	xcap_array_for_each(stack, &summary->open_stacks) {
 		if (!selects_thread(&reading->filter, stack->thread.pid, stack->thread.tid))
 			continue;

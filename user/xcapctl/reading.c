@@ -90,6 +90,22 @@ static void tell_unnamed(const struct xcap_names *names, reading_teller *tell)
 	}
 }
 
+static void tell_parked(const struct xcap_names *names, reading_teller *tell)
+{
+	size_t filtered = 0, hot = 0;
+
+	xcap_array_for_each(parked, &names->parked) {
+		filtered += parked->function && parked->reason == XCAP_PARKED_FILTER;
+		hot += parked->function && parked->reason != XCAP_PARKED_FILTER;
+	}
+	if (filtered)
+		tell("Note: --only or --skip left out %s function%s, whose time counts as the callers'.",
+		     count_text(filtered), plural(filtered));
+	if (hot)
+		tell("Note: --budget parked %s function%s, whose later calls are missing and count as the callers' time; `xcapctl info` lists them.",
+		     count_text(hot), plural(hot));
+}
+
 void reading_tell_caveats(const struct reading *reading, reading_teller *tell)
 {
 	const struct xcap_trace *trace = &reading->trace;
@@ -111,6 +127,7 @@ void reading_tell_caveats(const struct reading *reading, reading_teller *tell)
 		     duration_text(summary->end - summary->begin));
 	if ((trace->setup.sees & XCAP_SEES_SOFTIRQ) && !(trace->setup.sees & XCAP_SEES_TASKLET))
 		tell("Note: this kernel has no tasklet tracepoints, so tasklets count as their softirq.");
+	tell_parked(&trace->names, tell);
 	tell_unnamed(&trace->names, tell);
 }
 

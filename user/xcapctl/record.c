@@ -7,6 +7,9 @@
 
 /* Enough for the collector to be kept from its CPU for a tenth of a second. */
 #define DRAIN_MIB 128
+/* A budget bounds the events, and setting up more would take much of it. */
+#define BUDGET_MIB 8
+#define MILLION 1000000
 #define SMALLEST_DEFAULT_MIB 2
 #define DEFAULT_SNAPSHOTS 10
 
@@ -20,11 +23,18 @@ static const char help[] =
 	"  -p PID               record a running process, until it exits or Ctrl-C\n"
 	"  --duration TIME      with -p: and no longer than this\n"
 	"  -o FILE              the trace (trace.bin); an existing one is kept as FILE.old\n"
-	"  --buffer SIZE        in MiB unless it has a unit (128, or 32 with --ring)\n"
+	"  --buffer SIZE        in MiB unless it has a unit (128; --ring 32; --budget 8)\n"
 	"  --source NAME        kmod, bpf, perf or none; or auto, the first that works\n"
 	"  --no-softirq         leave out softirqs, tasklets and interrupt handlers\n"
 	"  --cache wc|wb        a write-combined buffer, or a cached one (wb)\n"
 	"  --debug-dir DIR      also look here for the symbols of stripped programs\n"
+	"\n"
+	"Parked functions cost next to nothing, and their time counts as their callers'.\n"
+	"A GLOB is of functions or modules, or is @FILE with one a line. Both can repeat.\n"
+	"\n"
+	"  --only GLOB          park all others\n"
+	"  --skip GLOB          park these\n"
+	"  --budget PERCENT     park the hottest short ones, until the probes cost no more\n"
 	"\n"
 	"The flight recorder keeps only the newest events. A trigger, xcap_trigger(), a\n"
 	"crash, or SIGUSR1 to xcapctl saves them as FILE.1, FILE.2 and so on.\n"
@@ -44,6 +54,9 @@ static const struct option long_options[] = {
 	{ "output", required_argument, NULL, 'o' },
 	{ "pid", required_argument, NULL, 'p' },
 	{ "duration", required_argument, NULL, 'D' },
+	{ "only", required_argument, NULL, 'O' },
+	{ "skip", required_argument, NULL, 'S' },
+	{ "budget", required_argument, NULL, 'B' },
 	{ "buffer", required_argument, NULL, OPTION_BUFFER },
 	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
 	{ "trigger", required_argument, NULL, OPTION_TRIGGER },
@@ -100,6 +113,31 @@ static u64 parse_duration(const char *text)
 	return ns;
 }
 
+static void add_patterns(struct xcap_patterns *patterns, const char *option, const char *text)
+{
+	struct xcap_error error;
+
+	if (!*text)
+		cli_usage_error("%s takes a glob or @FILE", option);
+	if (xcap_patterns_add(patterns, text, &error)) {
+		cli_say("%s", error.text);
+		exit(EXIT_OWN_FAILURE);
+	}
+	/* Or an empty list of what to record would record everything. */
+	if (!patterns->count && !strcmp(option, "--only"))
+		cli_usage_error("the list %s of --only has no pattern", text + 1);
+}
+
+static u32 parse_budget(const char *text)
+{
+	u64 millionths = cli_percent("--budget", text);
+
+	if (!millionths || millionths > MILLION)
+		cli_usage_error("--budget takes a percentage above 0 and up to 100, not '%s'",
+				text);
+	return millionths;
+}
+
 static const char *parse(struct recording *recording, struct capture_options *options, int argc,
 			 char **argv)
 {
@@ -117,6 +155,12 @@ static const char *parse(struct recording *recording, struct capture_options *op
 			options->args.pid = cli_number("-p", optarg, 1, INT32_MAX);
 		else if (option == 'D')
 			recording->follow.duration_ns = parse_duration(optarg);
+		else if (option == 'O')
+			add_patterns(&recording->parking.only, "--only", optarg);
+		else if (option == 'S')
+			add_patterns(&recording->parking.skip, "--skip", optarg);
+		else if (option == 'B')
+			recording->parking.budget_millionths = parse_budget(optarg);
 		else if (option == OPTION_BUFFER)
 			options->args.buffer_mib = capture_parse_size(optarg);
 		else if (option == OPTION_DEBUG_DIR)
@@ -150,14 +194,17 @@ static bool is_short_of_memory(int err)
 }
 
 /* A size that the user has not asked for gives way to the machine's limits. */
-static int start_sized(struct xcap_source *source, const struct xcap_source_type *type,
+static int start_sized(struct recording *recording, const struct xcap_source_type *type,
 		       struct xcap_start_args args, struct xcap_error *error)
 {
+	struct xcap_source *source = &recording->source;
 	int err;
 
 	if (args.buffer_mib)
 		return xcap_source_start(source, type, &args, error);
-	args.buffer_mib = args.flags & XCAP_START_RING ? XCAP_DEFAULT_MIB : DRAIN_MIB;
+	args.buffer_mib = recording->parking.budget_millionths ? BUDGET_MIB : DRAIN_MIB;
+	if (args.flags & XCAP_START_RING)
+		args.buffer_mib = XCAP_DEFAULT_MIB;
 	for (;; args.buffer_mib /= 4) {
 		err = xcap_source_start(source, type, &args, error);
 		if (!is_short_of_memory(err) || args.buffer_mib <= SMALLEST_DEFAULT_MIB)
@@ -181,7 +228,7 @@ static int start_for(struct recording *recording, const struct xcap_source_type 
 			args.guest_uid = target->owner.uid;
 		}
 	}
-	return start_sized(&recording->source, type, args, error);
+	return start_sized(recording, type, args, error);
 }
 
 static int start(struct recording *recording, const struct capture_options *options)
@@ -232,6 +279,8 @@ static int run(int argc, char **argv)
 	child_init(&recording.child, argv + optind);
 	if (options.args.pid && open_target(&recording.follow, options.args.pid))
 		return EXIT_OWN_FAILURE;
+	if (xcap_parking_wanted(&recording.parking))
+		janitor_start(&recording.janitor);
 	if (capture_check_options(&options) || output_open(&recording.output, path))
 		return EXIT_OWN_FAILURE;
 	if (isatty(recording.output.fd)) {
@@ -240,6 +289,7 @@ static int run(int argc, char **argv)
 		status = recording_run(&recording);
 		xcap_source_close(&recording.source);
 	}
+	janitor_finish(&recording.janitor);
 	err = output_close(&recording.output);
 	if (err)
 		output_explain(&recording.output, err, "the trace may be cut short");

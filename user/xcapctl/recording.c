@@ -8,6 +8,7 @@
 #include "xcapctl/capturing.h"
 #include "xcapctl/recording.h"
 
+#define UNMATCHED_SHOWN 20
 #define LIMITS_ADVICE "--max-snapshots and --snapshot-interval set the limits"
 
 static bool is_ring(const struct recording *recording)
@@ -122,7 +123,8 @@ static void report_flight(const struct xcap_flight *flight, u64 unread)
 	if (flight->passed_over)
 		cli_say("%s more trigger%s saved nothing; " LIMITS_ADVICE,
 			count_text(flight->passed_over), plural(flight->passed_over));
-	xcap_array_for_each(rule, &flight->options->rules) {
+	xcap_array_for_each(rule, &flight->options->rules)
+	{
 		if (!rule->matched)
 			cli_say("warning: no function called '%s' was recorded, so its --trigger never fired",
 				rule->function);
@@ -195,6 +197,57 @@ static int begin(struct recording *recording)
 	return xcap_recorder_error(&recording->recorder);
 }
 
+static void report_unmatched(const char *option, const struct xcap_patterns *patterns)
+{
+	size_t unmatched = 0;
+
+	xcap_array_for_each(pattern, patterns)
+	{
+		if (!pattern->matched && unmatched++ < UNMATCHED_SHOWN)
+			cli_say("warning: %s '%s' matches no function that was called, nor its module; check the spelling, or whether it is inlined",
+				option, pattern->glob);
+	}
+	if (unmatched > UNMATCHED_SHOWN)
+		cli_say("warning: nor do %s more patterns of %s",
+			count_text(unmatched - UNMATCHED_SHOWN), option);
+}
+
+static void report_parked_triggers(const struct recording *recording)
+{
+	const struct xcap_names *names = &recording->collector.names;
+
+	xcap_array_for_each(rule, &recording->flight_options.rules)
+	{
+		xcap_array_for_each(parked, &names->parked)
+		{
+			if (!xcap_name_matches(xcap_function_name(names, parked->function),
+					       rule->function))
+				continue;
+			cli_say("warning: '%s' was parked after %s, and its --trigger with it",
+				rule->function, duration_text(parked->time));
+			break;
+		}
+	}
+}
+
+static void report_parking(const struct recording *recording)
+{
+	const struct xcap_parking *parking = &recording->parking;
+
+	if (recording->recorder.survey.summary.threads) {
+		report_unmatched("--only", &parking->only);
+		report_unmatched("--skip", &parking->skip);
+	}
+	report_parked_triggers(recording);
+	if (parking->refusals)
+		cli_say("warning: process %u%s can't write its own code (%s), so it was recorded in full; parking needs mprotect() with PROT_WRITE and PROT_EXEC",
+			parking->refused_pid, parking->refusals > 1 ? ", among others," : "",
+			strerror(parking->refusal));
+	if (parking->list_full)
+		cli_say("warning: only %d functions can be parked, so the others kept their cost",
+			XCAP_PARK_REQUESTS);
+}
+
 static void report(const struct recording *recording)
 {
 	const struct xcap_summary *summary = &recording->recorder.survey.summary;
@@ -205,6 +258,7 @@ static void report(const struct recording *recording)
 			followed_pid(recording));
 	else
 		capture_warn(summary, true);
+	report_parking(recording);
 	if (!followed_pid(recording) && (watched || !summary->threads) && child_left_others())
 		cli_say("recording ended with the command, and processes that it started run on; keep them in the foreground, or use `xcapctl start`");
 	if (watched)
@@ -260,6 +314,29 @@ static int record(struct recording *recording)
 	return err || recording->failed ? EXIT_OWN_FAILURE : recording->child.status;
 }
 
+static void has_parked(struct xcap_parking *parking, u32 pid)
+{
+	janitor_add(&container_of(parking, struct recording, parking)->janitor, pid);
+}
+
+static void begin_parking(struct recording *recording)
+{
+	struct xcap_collector *collector = &recording->collector;
+
+	/* It may park before the collector has read of it. */
+	if (followed_pid(recording))
+		janitor_add(&recording->janitor, followed_pid(recording));
+	else
+		recording->parking.has_parked = has_parked;
+	if (!xcap_parking_begin(&recording->parking, &recording->source.capture.buffer,
+				collector->setup.probe_cost_ns)) {
+		cli_say("warning: the buffer filled before parking could begin, so all is recorded; use a larger --buffer");
+		return;
+	}
+	collector->decoder.parking = &recording->parking;
+	collector->setup.needs |= XCAP_NEEDS_PARKING;
+}
+
 int recording_run(struct recording *recording)
 {
 	const struct xcap_buffer *buffer = &recording->source.capture.buffer;
@@ -274,7 +351,10 @@ int recording_run(struct recording *recording)
 			    &recording->debug_dirs, true);
 	xcap_collector_use_relay(&recording->collector, recording->source.relay);
 	recording->collector.decoder.peers.binaries.sole_owner = recording->follow.target.owner;
+	if (xcap_parking_wanted(&recording->parking))
+		begin_parking(recording);
 	status = record(recording);
+	xcap_parking_free(&recording->parking);
 	xcap_recorder_free(&recording->recorder);
 	if (is_ring(recording))
 		xcap_flight_free(&recording->flight);

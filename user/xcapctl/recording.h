@@ -7,6 +7,7 @@
 #include "capture/source.h"
 #include "xcapctl/child.h"
 #include "xcapctl/follow.h"
+#include "xcapctl/janitor.h"
 #include "xcapctl/output.h"
 
 struct recording {
@@ -16,6 +17,8 @@ struct recording {
 	struct output output;
 	struct xcap_debug_dirs debug_dirs;
 	struct xcap_flight_options flight_options;
+	struct xcap_parking parking;
+	struct janitor janitor;
 
 	/* The rest is private. */
 	struct xcap_collector collector;

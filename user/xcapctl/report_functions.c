@@ -104,7 +104,7 @@ void report_function_json(struct xcap_json *json, const char *json_key,
 	xcap_json_string(json, "file", named->file);
 	xcap_json_number(json, "calls", function->calls);
 	xcap_json_number(json, "incomplete_calls", function->incomplete);
-	xcap_json_bool(json, "exact", profile->exact);
+	xcap_json_bool(json, "exact", profile->exact && !named->parked);
 	for (enum key key = 0; key < KEYS; key++) {
 		char name[32];
 
@@ -208,7 +208,9 @@ static void print_flat(const struct listing *listing, size_t count)
 				table_add_duration(&table, is_known(listing->trace, function, key),
 						   value_of(function, key));
 		}
-		table_add(&table, "%s%s", is_probe_bound(listing, row) ? "* " : "", label);
+		table_add(&table, "%s%s%s", is_probe_bound(listing, row) ? "* " : "", label,
+			  listing->trace->names.functions.at[row->function].parked ? " (parked)" :
+										     "");
 		probe_bound += is_probe_bound(listing, row);
 		free(label);
 	}

@@ -161,9 +161,12 @@ struct xcap_header {
 	__u32 start_flags;
 	__u32 clock;
 	__u32 sees;
-	__u32 dumped;	     /* set by whoever has saved the capture */
-	__u64 pid_namespace; /* inode number of the one that ids are given in */
-	__u64 reserved0[3];
+	__u32 dumped;		 /* set by whoever has saved the capture */
+	__u64 pid_namespace;	 /* inode number of the one that ids are given in */
+	__u32 parking;		 /* 0, or 1 + the chunk where the list of code to park begins */
+	__u32 budget_millionths; /* of a thread's time that its probes may take; 0 for no limit */
+	__u32 call_cost_ns;
+	__u32 reserved0[3];
 
 	/* The start and stop records stand here, so that they fit however full the payload is. */
 	struct xcap_clock_pair start;
@@ -282,6 +285,8 @@ enum xcap_record_kind {
 	/* arg: another thread of the process, which a language runtime has stopped. */
 	XCAP_RECORD_PAUSE = 0x8e, /* an XCAP_NOTE_FUNCTION's id; from bit 32, us since it asked */
 	XCAP_RECORD_RESUME = 0x8f,
+	/* data: how many requests its process has parked, or is about to. arg: 0, or an errno. */
+	XCAP_RECORD_PARKED = 0x90,
 };
 
 #define XCAP_FASTCAP_NAME_BIT 48
@@ -367,6 +372,21 @@ struct xcap_note_function {
 	__u32 id; /* never reused in that process */
 		  /* Its module's name follows, then a NUL and its own name. */
 };
+
+/*
+ * Code whose probes are to be parked, in every process that has the module. The list only
+ * grows, by a 16-byte compare-and-swap of its first empty entry. It lies in fresh chunks
+ * that the collector has taken and never opens.
+ */
+struct xcap_park_request {
+	__u64 module;  /* a hash of what its note says of the file; 0 if the entry is empty */
+	__u32 address; /* in that file */
+	__u32 size;
+};
+
+#define XCAP_PARK_REQUESTS 8192
+#define XCAP_PARK_FUNCTION 0	   /* as a size: the function that holds the address */
+#define XCAP_PARK_WISH 0xffffffffU /* nothing, until the collector lists that function */
 
 /* Everyone derives the geometry from the size alone, and so need not trust the header for it. */
 static inline void xcap_geometry_init(struct xcap_geometry *geometry, __u32 buffer_mib)

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Once a function is parked, the exits of its open frames may never come. Such a
+ * frame is marked, and ends as soon as it is the innermost, unless its exit is next.
+ */
+#include "analysis/replay_private.h"
+
+#define PROCESS_SIZE_MIN 2
+
+bool parked_site(const struct xcap_replay *replay, const struct xcap_thread *thread, u32 number)
+{
+	const struct xcap_site *site = xcap_names_site(replay->names, number);
+	u32 turn = xcap_parked_turn(replay->names, site->function);
+
+	/* Those lie in another function's code. */
+	if (!turn || site->probe == XCAP_PROBE_FASTCAP || (site->flags & XCAP_SITE_INLINED))
+		return false;
+	return turn <= xcap_map_get(&replay->parked, thread->identity.process);
+}
+
+static void mark_frames(const struct xcap_replay *replay, const struct xcap_thread *thread,
+			struct xcap_stack *stack)
+{
+	xcap_for_each_frame(frame, stack) {
+		if (parked_site(replay, thread, frame->site))
+			frame->flags |= XCAP_FRAME_PARKED;
+	}
+}
+
+void parked_take(struct xcap_replay *replay, const struct xcap_system_event *event)
+{
+	const struct xcap_thread *thread, *any = NULL;
+
+	xcap_array_for_each(active, &replay->active) {
+		if ((*active)->identity.process == event->other)
+			advance_thread(replay, *active, event->time);
+	}
+	xcap_map_set(&replay->parked, event->other,
+		     max(event->value, xcap_map_get(&replay->parked, event->other)));
+	xcap_map_for_each(thread, &replay->threads) {
+		if (thread->identity.process != event->other)
+			continue;
+		mark_frames(replay, thread, thread->own);
+		any = thread;
+	}
+	for (struct xcap_stack *stack = any ? any->space->stacks : NULL; stack; stack = stack->next)
+		mark_frames(replay, any, stack);
+}
+
+void parked_drop(struct xcap_replay *replay, struct xcap_thread *thread, u64 exit_sp)
+{
+	struct xcap_stack *stack = thread->stack;
+
+	while ((stack->top->flags & XCAP_FRAME_PARKED) && (!exit_sp || stack->top->sp != exit_sp))
+		stack_pop(replay, thread, stack, false);
+}
+
+void parked_save(const struct xcap_replay *replay, struct xcap_bytes *out)
+{
+	const struct xcap_space *space;
+	size_t count = 0;
+
+	xcap_map_for_each(space, &replay->spaces)
+		count += !!xcap_map_get(&replay->parked, space->process);
+	xcap_put_varint(out, count);
+	xcap_map_for_each(space, &replay->spaces) {
+		u64 turn = xcap_map_get(&replay->parked, space->process);
+
+		if (!turn)
+			continue;
+		xcap_put_varint(out, space->process);
+		xcap_put_varint(out, turn);
+	}
+}
+
+void parked_restore(struct xcap_replay *replay, struct xcap_input *input)
+{
+	size_t left = input->at < input->end ? xcap_get_count(input, PROCESS_SIZE_MIN) : 0;
+
+	for (; left && !input->bad; left--) {
+		u64 process = xcap_get_varint(input);
+
+		xcap_map_set(&replay->parked, process, xcap_get_varint(input));
+	}
+}
