@@ -220,6 +220,26 @@ class Limits(Case):
         functions = json.loads(self.read(data, "report", "--json", mib=1024).stdout)["functions"]
         self.assertEqual([each["calls"] for each in functions], [2 * count, 2 * count])
 
+    def entries_read(self, names, steps, codes):
+        """Quadratic work on these would outlast the timeout."""
+        events = forge.raw_slice(steps, [forge.run(1, len(codes))], codes)
+        data = forge.file(forge.setup(), names, events, forge.summary())
+        report = json.loads(self.read(data, "report", "--json", mib=1024).stdout)
+        return report["functions"][0]["calls"]
+
+    def test_exits_far_above_a_deep_stack(self):
+        count = 400_000
+        steps = [step(ENTRY, TOP, 1), step(ENTRY, -16, 1), step(EXIT, 16 * count + 64, 1),
+                 step(EXIT, 0, 1)]
+        self.assertEqual(self.entries_read(forge.names(b"deep", probe=1), steps,
+                                           [0] + [1] * count + [2] + [3] * count), count + 1)
+
+    def test_gaps_among_many_suspended_coroutines(self):
+        count, gap = 300_000, 9
+        steps = [step(ENTRY, TOP, 1), step(ENTRY, 1 << 24, 1), step(gap, 0, 0)]
+        codes = [0] + [1] * count + [2] * count
+        self.assertEqual(self.entries_read(NAMES, steps, codes), count + 1)
+
     def test_writer_keeps_to_the_ratio(self):
         """The open stack of a deep recursion packs thousands to one."""
         (self.dir / "deep.c").write_text("""

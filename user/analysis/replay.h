@@ -59,7 +59,8 @@ struct xcap_stack {
 	struct xcap_thread *owner;  /* whose own it is */
 	u64 seen_sp;		    /* of the last event that was taken in full, or 0 */
 	u64 low, high;
-	bool exact; /* those bounds are known, not estimated */
+	bool exact;  /* those bounds are known, not estimated */
+	bool recent; /* it has come to the front of its space's list since the last gap */
 	u64 fiber;
 	u64 guests_from; /* the lowest address of a stack inside one of its frames */
 	struct xcap_stack *next, *previous;

@@ -76,10 +76,19 @@ static struct xcap_stack *find_by_address(const struct xcap_space *space, u64 sp
 
 static void enlist(struct xcap_space *space, struct xcap_stack *stack)
 {
+	stack->recent = true;
+	stack->previous = NULL;
 	stack->next = space->stacks;
 	if (stack->next)
 		stack->next->previous = stack;
 	space->stacks = stack;
+}
+
+static void delist(struct xcap_space *space, struct xcap_stack *stack)
+{
+	if (stack->next)
+		stack->next->previous = stack->previous;
+	*(stack->previous ? &stack->previous->next : &space->stacks) = stack->next;
 }
 
 static void forget_fiber(struct xcap_space *space, struct xcap_stack *stack)
@@ -132,9 +141,7 @@ static void drop(struct xcap_replay *replay, struct xcap_thread *thread, struct 
 	stack_abandon(replay, thread, stack);
 	forget_fiber(space, stack);
 	tdelete(stack, &space->by_address, by_top);
-	if (stack->next)
-		stack->next->previous = stack->previous;
-	*(stack->previous ? &stack->previous->next : &space->stacks) = stack->next;
+	delist(space, stack);
 	stack_free(stack);
 }
 
@@ -155,7 +162,10 @@ void space_drop_range(struct xcap_replay *replay, struct xcap_thread *thread, u6
 void space_abandon_suspended(struct xcap_replay *replay, struct xcap_thread *thread)
 {
 	thread->space->truncated = true;
-	for (struct xcap_stack *stack = thread->space->stacks; stack; stack = stack->next) {
+	/* The others have had no frame since the gap before. */
+	for (struct xcap_stack *stack = thread->space->stacks; stack && stack->recent;
+	     stack = stack->next) {
+		stack->recent = false;
 		if (stack->thread)
 			continue;
 		stack_abandon(replay, thread, stack);
@@ -190,6 +200,10 @@ void space_switch(struct xcap_replay *replay, struct xcap_thread *thread, struct
 		return;
 	from->thread = NULL;
 	from->suspended_at = thread->now;
+	if (!from->own && !from->recent) {
+		delist(thread->space, from);
+		enlist(thread->space, from);
+	}
 	/* Two threads' clocks may disagree by a little; a stack's own time must not run back. */
 	thread->now = max(thread->now, to->suspended_at);
 	to->away[XCAP_SUSPENDED] += thread->now - to->suspended_at;

@@ -96,6 +96,8 @@ static void enter(struct xcap_replay *replay, struct xcap_thread *thread, u32 nu
 	stack_push(replay, thread, stack, number, sp, bracket_flags(site));
 }
 
+#define LOOSE_FRAMES_MAX 64
+
 enum match {
 	MATCH_NONE,
 	MATCH_LOOSE,
@@ -131,6 +133,9 @@ static struct xcap_frame *find_exiting(const struct xcap_thread *thread,
 
 		if (match == MATCH_EXACT)
 			return frame;
+		/* One that lies so far below the stack pointer was abandoned, and is not leaving. */
+		if (loose && loose - frame > LOOSE_FRAMES_MAX)
+			loose = NULL;
 		if (match == MATCH_LOOSE && !loose)
 			loose = frame;
 		if (frame->sp != sp && !is_deeper(thread, frame, sp))
