@@ -131,29 +131,32 @@ static struct thread *find(struct freeze *freeze, s32 tid)
 	return NULL;
 }
 
-static void hold(struct freeze *freeze, struct thread *thread)
+static void leave_alone(const struct freeze *freeze, struct thread *thread)
 {
-	uintptr_t robust_list = 0;
-	size_t size;
-	bool asleep;
-
+	/* Counted first, so that a thread that moves from here on is found out. */
 	thread->switches = read_switches(freeze, thread->tid);
 	if (!thread->switches)
 		return;
-	if (read_about(freeze, thread->tid, "/comm", thread->name, sizeof(thread->name)))
-		*strchrnul(thread->name, '\n') = 0;
-	/* The only way to the thread pointer of one that is not stopped. */
+	thread->state =
+		read_call(freeze, thread->tid, &thread->registers) ? THREAD_ASLEEP : THREAD_UNKNOWN;
+}
+
+static void hold(const struct freeze *freeze, struct thread *thread)
+{
+	struct user_regs_struct call;
+	uintptr_t robust_list = 0;
+	size_t size;
+
+	/* The only way to the thread pointer of one that does not stop. */
 	if (!xcap_sys(SYS_get_robust_list, thread->tid, &robust_list, &size) && robust_list)
 		thread->registers.fs_base = robust_list - freeze->robust_offset;
-
-	asleep = read_call(freeze, thread->tid, &thread->registers);
-	if (!freeze->hands_off && !(asleep && must_sleep_on(&thread->registers)) &&
-	    !trace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACESYSGOOD)) {
-		trace(PTRACE_INTERRUPT, thread->tid);
-		thread->state = THREAD_STOPPING;
-	} else if (read_switches(freeze, thread->tid)) {
-		thread->state = asleep ? THREAD_ASLEEP : THREAD_UNKNOWN;
+	if (freeze->hands_off || (read_call(freeze, thread->tid, &call) && must_sleep_on(&call)) ||
+	    trace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACESYSGOOD)) {
+		leave_alone(freeze, thread);
+		return;
 	}
+	trace(PTRACE_INTERRUPT, thread->tid);
+	thread->state = THREAD_STOPPING;
 }
 
 static void hold_new_threads(struct freeze *freeze)
@@ -261,10 +264,16 @@ static void handle(struct thread *thread, int status, bool resumed)
 	}
 }
 
-static bool await_threads(struct freeze *freeze, u64 deadline_ns, bool resumed)
+static bool await_news(void)
 {
+	const struct timespec a_moment = { .tv_nsec = NSEC_PER_MSEC };
 	const u64 child_signal = 1ULL << (SIGCHLD - 1);
 
+	return xcap_sys(SYS_rt_sigtimedwait, &child_signal, NULL, &a_moment, 8) == SIGCHLD;
+}
+
+static bool await_threads(struct freeze *freeze, u64 deadline_ns, bool resumed)
+{
 	for (u32 i = 0; i < freeze->count; i++) {
 		while (is_awaited(&freeze->threads[i])) {
 			int status = 0;
@@ -274,11 +283,8 @@ static bool await_threads(struct freeze *freeze, u64 deadline_ns, bool resumed)
 				handle(find(freeze, (s32)tid), status, resumed);
 			else if (tid < 0 || now_ns() > deadline_ns)
 				return false;
-			else
-				xcap_sys(SYS_rt_sigtimedwait, &child_signal, NULL,
-					 &(struct timespec){ .tv_nsec = NSEC_PER_MSEC }, 8);
 			/* A main thread that has exited is not reported while others live. */
-			if (!tid && !read_switches(freeze, freeze->threads[i].tid))
+			else if (!await_news() && !read_switches(freeze, freeze->threads[i].tid))
 				handle(&freeze->threads[i], 0, resumed);
 		}
 	}
@@ -314,6 +320,16 @@ void freeze_resume(struct freeze *freeze)
 			resume_transfer(thread);
 		else
 			trace(PTRACE_DETACH, thread->tid, 0, thread->signal);
+	}
+}
+
+void freeze_read_names(struct freeze *freeze)
+{
+	for (u32 i = 0; i < freeze->count; i++) {
+		struct thread *thread = &freeze->threads[i];
+
+		if (read_about(freeze, thread->tid, "/comm", thread->name, sizeof(thread->name)))
+			*strchrnul(thread->name, '\n') = 0;
 	}
 }
 

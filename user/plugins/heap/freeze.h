@@ -46,6 +46,8 @@ struct freeze {
 void freeze_stop(struct freeze *freeze, u64 deadline_ns);
 /* Lets them run, and finds out whether those left asleep have slept. */
 void freeze_resume(struct freeze *freeze);
+/* Needs no stop, and so waits until after it. */
+void freeze_read_names(struct freeze *freeze);
 /* Follows the last of them to the end of its write. The caller then exits, which frees the rest. */
 void freeze_finish(struct freeze *freeze, u64 deadline_ns);
 

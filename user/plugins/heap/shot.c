@@ -105,6 +105,7 @@ static int run_stopper(void *context)
 	freeze_resume(shot->freeze);
 	outcome.pause_ns = now_ns() - began;
 
+	freeze_read_names(shot->freeze);
 	xcap_sys(SYS_write, go[1], &outcome, sizeof(outcome));
 	freeze_finish(shot->freeze, now_ns() + PATIENCE_NS);
 	return 0;
