@@ -17,26 +17,50 @@
 /* User space picks the size, so failing is better than waking the OOM killer. */
 #define XCAP_BUFFER_GFP (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
+#define XCAP_TYPE_BATCH 4096U /* pages */
+
 static unsigned int max_mib = 1024;
 module_param(max_mib, uint, 0644);
 MODULE_PARM_DESC(max_mib, "Cap on all buffers together, live and retired, in MiB (default: 1024)");
 
 static atomic_long_t xcap_used_mib;
 
-static int xcap_quota_charge(u32 mib)
+static bool xcap_over_cap(long mib)
+{
+	return mib > READ_ONCE(max_mib);
+}
+
+/* Whether the buffers that exist would still be over the cap with @freed_mib less. */
+bool xcap_buffers_over_cap(u32 freed_mib)
+{
+	return xcap_over_cap(atomic_long_read(&xcap_used_mib) - freed_mib);
+}
+
+/* The charge is whole at once, so that two starts can't both borrow the same room. */
+static int xcap_cap_charge(u32 mib, u32 borrowed_mib)
 {
 	long used = atomic_long_read(&xcap_used_mib);
 
 	do {
-		if (used + mib > READ_ONCE(max_mib))
+		/* What is borrowed may have been freed already. */
+		if (xcap_over_cap(max(used - borrowed_mib, 0L) + mib))
 			return -E2BIG;
 	} while (!atomic_long_try_cmpxchg(&xcap_used_mib, &used, used + mib));
 	return 0;
 }
 
-static pgprot_t xcap_area_prot(const struct xcap_area *area, pgprot_t prot)
+/* In batches, since the kernel flushes each line of each page and does not yield meanwhile. */
+static int xcap_area_set_type(struct xcap_area *area, int (*set)(struct page **pages, int count))
 {
-	return area->write_combined ? pgprot_writecombine(prot) : prot;
+	unsigned int done;
+	int err = 0;
+
+	/* On past a failure, so that going back to write-back misses no page. */
+	for (done = 0; done < area->page_count; done += XCAP_TYPE_BATCH) {
+		err = set(area->pages + done, min(area->page_count - done, XCAP_TYPE_BATCH)) ?: err;
+		cond_resched();
+	}
+	return err;
 }
 
 /* Also takes an area that xcap_area_init() left half made. */
@@ -46,7 +70,7 @@ static void xcap_area_destroy(struct xcap_area *area)
 
 	vunmap(area->base);
 	if (area->write_combined)
-		set_pages_array_wb(area->pages, area->page_count);
+		xcap_area_set_type(area, set_pages_array_wb);
 	for (i = 0; i < area->page_count; i++) {
 		__free_page(area->pages[i]);
 		cond_resched();
@@ -78,26 +102,18 @@ static int xcap_area_init(struct xcap_area *area, u64 size, bool write_combined)
 		cond_resched();
 	}
 
-	if (write_combined && set_pages_array_wc(area->pages, count))
-		return -ENOMEM;
+	/* Noted first, as a failure can leave some of the pages uncached in the direct map. */
 	area->write_combined = write_combined;
+	if (write_combined && xcap_area_set_type(area, set_pages_array_wc))
+		return -ENOMEM;
 
 	area->base =
 		vmap(area->pages, count, VM_MAP | VM_USERMAP, xcap_area_prot(area, PAGE_KERNEL));
 	return area->base ? 0 : -ENOMEM;
 }
 
-int xcap_area_mmap(const struct xcap_area *area, struct vm_area_struct *vma)
-{
-	if (vma_pages(vma) != area->page_count)
-		return -EINVAL;
-
-	vma->vm_page_prot = xcap_area_prot(area, vma->vm_page_prot);
-	return remap_vmalloc_range(vma, area->base, 0);
-}
-
 /* @buffer must be zeroed, and needs xcap_buffer_destroy() whether or not this succeeds. */
-int xcap_buffer_init(struct xcap_buffer *buffer, u32 mib, u32 flags)
+int xcap_buffer_init(struct xcap_buffer *buffer, u32 mib, u32 flags, u32 borrowed_mib)
 {
 	struct xcap_geometry *geometry = &buffer->geometry;
 	int err;
@@ -107,7 +123,7 @@ int xcap_buffer_init(struct xcap_buffer *buffer, u32 mib, u32 flags)
 
 	if (mib > XCAP_MAX_MIB)
 		return -E2BIG;
-	err = xcap_quota_charge(mib);
+	err = xcap_cap_charge(mib, borrowed_mib);
 	if (err)
 		return err;
 	buffer->mib = mib;

@@ -4,6 +4,7 @@
 
 #include <linux/atomic.h>
 #include <linux/mm_types.h>
+#include <linux/pgtable.h>
 #include <linux/xcap.h>
 
 /* Pages that the kernel sees in the vmalloc area, and that user space can map. */
@@ -27,10 +28,15 @@ struct xcap_buffer {
 	struct xcap_area payload;
 };
 
-int xcap_buffer_init(struct xcap_buffer *buffer, u32 mib, u32 flags);
+int xcap_buffer_init(struct xcap_buffer *buffer, u32 mib, u32 flags, u32 borrowed_mib);
 void xcap_buffer_destroy(struct xcap_buffer *buffer);
 void xcap_buffer_sync(const struct xcap_buffer *buffer);
-int xcap_area_mmap(const struct xcap_area *area, struct vm_area_struct *vma);
+bool xcap_buffers_over_cap(u32 freed_mib);
+
+static inline pgprot_t xcap_area_prot(const struct xcap_area *area, pgprot_t prot)
+{
+	return area->write_combined ? pgprot_writecombine(prot) : prot;
+}
 
 /* For the ledger's counters, which the uapi header has to declare as plain integers. */
 static inline atomic64_t *xcap_atomic(u64 *word)

@@ -81,8 +81,12 @@ static u32 xcap_capture_hooks(const struct xcap_start_args *args)
 	return sets & xcap_hooks_available();
 }
 
-/* @root is the collector of a command, the one process, or NULL for XCAP_SCOPE_USER. */
-struct xcap_capture *xcap_capture_create(const struct xcap_start_args *args, struct pid *root)
+/*
+ * @root is the collector of a command, the one process, or NULL for XCAP_SCOPE_USER. The buffers
+ * may go over their cap by @borrowed_mib.
+ */
+struct xcap_capture *xcap_capture_create(const struct xcap_start_args *args, struct pid *root,
+					 u32 borrowed_mib)
 {
 	struct xcap_capture *capture;
 	int err;
@@ -102,11 +106,13 @@ struct xcap_capture *xcap_capture_create(const struct xcap_start_args *args, str
 	capture->pid_start_time = xcap_pid_start_time(root);
 	xcap_names_init(&capture->names);
 
-	err = xcap_buffer_init(&capture->buffer, args->buffer_mib ?: XCAP_DEFAULT_MIB, args->flags);
-	if (!err)
-		err = xcap_writers_init(capture);
+	err = xcap_writers_init(capture);
 	if (!err && root)
 		err = xcap_members_init(&capture->members, root, args->scope == XCAP_SCOPE_COMMAND);
+	/* Last: it may leave the cgroup no room, and the others would then wake the OOM killer. */
+	if (!err)
+		err = xcap_buffer_init(&capture->buffer, args->buffer_mib ?: XCAP_DEFAULT_MIB,
+				       args->flags, borrowed_mib);
 	if (err) {
 		xcap_capture_put(capture);
 		return ERR_PTR(err);

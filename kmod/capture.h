@@ -26,6 +26,7 @@ struct xcap_capture {
 	u32 pid; /* this and the next are for the control page */
 	u64 pid_start_time;
 	bool running;
+	unsigned int listings; /* how many users have it in a slot; under xcap_mutex */
 	struct kref ref;
 	struct xcap_names names;
 };
@@ -38,7 +39,8 @@ extern struct list_head xcap_running;
 	list_for_each_entry_rcu(capture, &xcap_running, node, \
 				rcu_read_lock_any_held() || lockdep_is_held(&xcap_mutex))
 
-struct xcap_capture *xcap_capture_create(const struct xcap_start_args *args, struct pid *root);
+struct xcap_capture *xcap_capture_create(const struct xcap_start_args *args, struct pid *root,
+					 u32 borrowed_mib);
 int xcap_capture_start(struct xcap_capture *capture);
 void xcap_capture_stop(struct xcap_capture *capture);
 void xcap_capture_put(struct xcap_capture *capture);

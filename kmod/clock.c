@@ -5,12 +5,26 @@
 #include <asm/cpufeature.h>
 
 #include "clock.h"
+#include "compat.h"
 
 #define XCAP_CLOCK_SAMPLES 5
 
+/* A module can't ask which clock source is in use, but it can see what that reads. */
+static bool xcap_clock_tsc_keeps_time(void)
+{
+	struct system_time_snapshot now = {};
+	u64 before = rdtsc_ordered();
+
+	ktime_get_snapshot_id(CLOCK_REALTIME, &now);
+	return before <= now.cycles && now.cycles <= rdtsc_ordered();
+}
+
 enum xcap_clock xcap_clock_choose(void)
 {
-	if (boot_cpu_has(X86_FEATURE_CONSTANT_TSC) && !check_tsc_unstable())
+	if (check_tsc_unstable())
+		return XCAP_CLOCK_MONOTONIC;
+	/* A virtual CPU seldom declares its TSC constant, even where the kernel relies on it. */
+	if (boot_cpu_has(X86_FEATURE_CONSTANT_TSC) || xcap_clock_tsc_keeps_time())
 		return XCAP_CLOCK_TSC;
 	return XCAP_CLOCK_MONOTONIC;
 }

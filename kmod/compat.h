@@ -5,6 +5,7 @@
 /* What older kernels lack. Kbuild sets XCAP_HAVE_* from the kernel's headers. */
 
 #include <linux/mm.h>
+#include <linux/timekeeping.h>
 
 #ifndef CONFIG_X86_64
 #error "xcap supports only x86-64"
@@ -19,6 +20,13 @@ static inline void vm_flags_set(struct vm_area_struct *vma, unsigned long flags)
 static inline void vm_flags_clear(struct vm_area_struct *vma, unsigned long flags)
 {
 	vma->vm_flags &= ~flags;
+}
+#endif
+
+#ifndef XCAP_HAVE_SNAPSHOT_ID
+static inline void ktime_get_snapshot_id(clockid_t clock, struct system_time_snapshot *snapshot)
+{
+	ktime_get_snapshot(snapshot);
 }
 #endif
 

@@ -12,7 +12,6 @@
 #include <linux/slab.h>
 
 #include "capture.h"
-#include "compat.h"
 #include "user.h"
 
 static DEFINE_MUTEX(xcap_users_mutex);
@@ -73,18 +72,6 @@ void xcap_user_put(struct xcap_user *user)
 	mutex_lock(&xcap_users_mutex);
 	xcap_user_put_locked(user);
 	mutex_unlock(&xcap_users_mutex);
-}
-
-int xcap_user_mmap(struct xcap_user *user, struct vm_area_struct *vma)
-{
-	if (vma_pages(vma) != 1)
-		return -EINVAL;
-	if (vma->vm_flags & VM_WRITE)
-		return -EACCES;
-
-	vm_flags_clear(vma, VM_MAYWRITE);
-	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTDUMP);
-	return vm_insert_page(vma, vma->vm_start, virt_to_page(user->control));
 }
 
 /* Shows on the control page what has become of slot @index. */
@@ -154,11 +141,14 @@ void xcap_user_list(struct xcap_user *user, struct xcap_capture *capture)
 
 	old = user->captures[index];
 	WRITE_ONCE(user->captures[index], xcap_capture_get(capture));
+	capture->listings++;
 	xcap_user_publish(user, index);
-	if (old)
+	if (old) {
+		old->listings--;
 		xcap_capture_put(old);
-	else
+	} else {
 		refcount_inc(&user->ref);
+	}
 }
 
 struct xcap_capture *xcap_user_find(const struct xcap_user *user, u64 id)
@@ -202,6 +192,7 @@ void xcap_users_unlist(struct xcap_capture *capture)
 			continue;
 		WRITE_ONCE(user->captures[index], NULL);
 		xcap_user_publish(user, index);
+		capture->listings--;
 		xcap_capture_put(capture);
 		xcap_user_put_locked(user);
 	}

@@ -3,7 +3,6 @@
 #define _XCAP_USER_H
 
 #include <linux/list.h>
-#include <linux/mm_types.h>
 #include <linux/refcount.h>
 #include <linux/uidgid.h>
 #include <linux/xcap.h>
@@ -23,7 +22,6 @@ struct xcap_user {
 
 struct xcap_user *xcap_user_get(kuid_t uid);
 void xcap_user_put(struct xcap_user *user);
-int xcap_user_mmap(struct xcap_user *user, struct vm_area_struct *vma);
 
 /* These need xcap_mutex. */
 bool xcap_user_has_room(const struct xcap_user *user, enum xcap_scope scope);

@@ -85,6 +85,8 @@ static void xcap_writer_put_with_text(struct xcap_writer *writer, enum xcap_reco
 		memcpy(&piece, text + done, min_t(size_t, length - done, XCAP_TEXT_PER_RECORD));
 		xcap_record_store(writer->next++, piece.time, piece.arg, piece.word);
 	}
+	/* Write-combined stores to different lines keep their order only across a real fence. */
+	wmb();
 	xcap_record_store(record, writer->time, arg, XCAP_RECORD_WORD(kind, data));
 }
 

@@ -92,6 +92,15 @@ class Options(module.Case):
         self.dump()
         self.assertEqual(self.calls()["leaf"], 30)
 
+    def test_a_buffer_as_large_as_the_cap_can_be_replaced(self):
+        self.insmod("max_mib=2")
+        for calls in (10, 20):
+            self.xcapctl("start", 2)
+            self.puppet("calls", calls)
+            self.xcapctl("stop")
+        self.dump()
+        self.assertEqual(self.calls()["leaf"], 20)
+
     def test_full_buffer(self):
         self.insmod()
         self.xcapctl("start", 1)

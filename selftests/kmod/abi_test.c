@@ -150,6 +150,9 @@ TEST_F(xcap, the_unknown_is_refused)
 	EXPECT_EQ(-EINVAL, START(fd, .flags = XCAP_START_RING | XCAP_START_DRAIN));
 	EXPECT_EQ(-EINVAL, START(fd, .scope = XCAP_SCOPE_PID + 1));
 	EXPECT_EQ(-EINVAL, START(fd, .flags = XCAP_START_GUEST, .guest_uid = ~0U));
+	EXPECT_EQ(-EINVAL, START(fd, .guest_uid = ALICE));
+	EXPECT_EQ(-EINVAL, START(fd, .pid = getpid()));
+	EXPECT_EQ(-EINVAL, START(fd, .scope = XCAP_SCOPE_COMMAND, .pid = getpid()));
 	EXPECT_EQ(-EINVAL, device_ioctl(fd, XCAP_IOC_COMMENT, &comment));
 	EXPECT_EQ(-EINVAL, device_select(fd, XCAP_SELECT_FEED << 1, 0, &select));
 	EXPECT_EQ(0, device_control(fd)->generation);

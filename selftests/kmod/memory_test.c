@@ -53,8 +53,9 @@ TEST_F(xcap, the_cap_counts_retired_buffers)
 	ASSERT_EQ(0, START(fd, .buffer_mib = 5));
 	ASSERT_EQ(0, device_comment(fd, 0, "kept"));
 	ASSERT_EQ(0, device_stop(fd));
-	EXPECT_EQ(-E2BIG, START(fd, .buffer_mib = 4));
+	EXPECT_EQ(-E2BIG, START(fd, .buffer_mib = 9));
 	trace_stop(&old, fd);
+	EXPECT_EQ(-E2BIG, START(fd, .buffer_mib = 4));
 	EXPECT_NE(NULL, trace_comment(&old, "kept"));
 
 	/* Now only its mappings keep the first. */
@@ -63,6 +64,110 @@ TEST_F(xcap, the_cap_counts_retired_buffers)
 	EXPECT_EQ(-E2BIG, START(fd, .buffer_mib = 3));
 	capture_unmap(&old.capture);
 	EXPECT_EQ(0, START(fd, .buffer_mib = 7));
+}
+
+TEST_F(xcap, the_cap_does_not_count_what_a_start_replaces)
+{
+	int fd, other;
+
+	module_reload("max_mib=4");
+	fd = device_open();
+	for (int i = 0; i < 2; i++) {
+		ASSERT_EQ(0, START(fd, .buffer_mib = 4, .scope = XCAP_SCOPE_COMMAND,
+				   .flags = XCAP_START_GUEST, .guest_uid = ALICE));
+		ASSERT_EQ(0, device_stop(fd));
+	}
+	EXPECT_EQ(-E2BIG, START(device_open(), .buffer_mib = 1));
+	for (int i = 0; i < 2; i++) {
+		ASSERT_EQ(0, START(fd, .buffer_mib = 4, .flags = XCAP_START_GUEST,
+				   .guest_uid = ALICE));
+		ASSERT_EQ(0, device_stop(fd));
+	}
+
+	/* None of these would free it: the guest keeps it, it stays listed, it is selected. */
+	EXPECT_EQ(-E2BIG, START(fd, .buffer_mib = 1));
+	EXPECT_EQ(-E2BIG, START(fd, .buffer_mib = 1, .scope = XCAP_SCOPE_COMMAND));
+	other = device_open();
+	ASSERT_NE(0, device_selects(other, 0, 0));
+	EXPECT_EQ(-E2BIG,
+		  START(fd, .buffer_mib = 1, .flags = XCAP_START_GUEST, .guest_uid = ALICE));
+	close(other);
+	EXPECT_EQ(0, START(fd, .buffer_mib = 4, .flags = XCAP_START_GUEST, .guest_uid = ALICE));
+	EXPECT_EQ(2, vmalloc_areas());
+}
+
+TEST_F(xcap, dropped_page_tables_come_back)
+{
+	int fd = device_open();
+	const struct xcap_control *control = device_control(fd);
+	struct capture capture, other;
+	size_t ledger_size;
+
+	helper_load("xcap_test");
+	ASSERT_EQ(0, START(fd, .buffer_mib = 1));
+	ASSERT_EQ(0, device_stop(fd));
+	capture_map(&capture, fd, 0, 0);
+	capture_map(&other, fd, 0, 0);
+	ledger_size = capture.geometry.ledger_size;
+	/* Splits the mapping, so that not every part begins where the area does. */
+	ASSERT_EQ(0, mprotect(capture.payload, XCAP_PAGE_SIZE, PROT_READ));
+
+	ASSERT_EQ(0, madvise((void *)control, XCAP_PAGE_SIZE, MADV_DONTNEED));
+	ASSERT_EQ(0, madvise(capture.header, ledger_size, MADV_DONTNEED));
+	ASSERT_EQ(0, madvise(capture.payload, MIB, MADV_DONTNEED));
+
+	EXPECT_EQ(capture.info.id, control->slots[0].id);
+	EXPECT_EQ(-1, mprotect((void *)control, XCAP_PAGE_SIZE, PROT_READ | PROT_WRITE));
+	capture.payload[MIB - 1] = 42;
+	((char *)capture.header)[ledger_size - 1] = 43;
+	ASSERT_EQ(0, device_ioctl(fd, XCAP_IOC_SYNC, NULL));
+	EXPECT_EQ(42, other.payload[MIB - 1]);
+	EXPECT_EQ(43, ((char *)other.header)[ledger_size - 1]);
+	EXPECT_EQ(0, memcmp(capture.payload, other.payload, MIB));
+	EXPECT_EQ(0, memcmp(capture.header, other.header, ledger_size));
+	EXPECT_STREQ("wc wc wc", modes(capture.payload));
+	EXPECT_STREQ("wc wc wc", modes(capture.payload + MIB - XCAP_PAGE_SIZE));
+	EXPECT_STREQ("wb wb wb", modes(capture.header));
+}
+
+TEST_F(xcap, every_batch_of_a_large_buffer_is_write_combined)
+{
+	struct capture capture;
+	int fd = device_open();
+
+	helper_load("xcap_test");
+	ASSERT_EQ(0, START(fd, .buffer_mib = 17));
+	capture_map(&capture, fd, 0, 0);
+	EXPECT_STREQ("wc wc wc", modes(capture.payload + 16 * MIB - XCAP_PAGE_SIZE));
+	EXPECT_STREQ("wc wc wc", modes(capture.payload + 16 * MIB));
+	EXPECT_STREQ("wc wc wc", modes(capture.payload + 17 * MIB - XCAP_PAGE_SIZE));
+}
+
+/* Whichever of a start's allocations is the one that does not fit. */
+TEST_F(xcap, a_start_that_barely_fits_kills_nobody)
+{
+	int err = -ENOMEM, refusals = 0;
+	pid_t pid;
+
+	ASSERT_EQ(0, file_write("/sys/fs/cgroup/cgroup.subtree_control", "+memory"));
+	ASSERT_EQ(0, mkdir(CGROUP, 0755));
+	pid = child_fork();
+	if (!pid) {
+		CHECK(!file_write(CGROUP "/cgroup.procs", "0"));
+		for (int kib = 4096; err == -ENOMEM && kib < 8192; kib += 256) {
+			int fd = device_open();
+
+			CHECK(!file_write(CGROUP "/memory.max", "%dK", kib));
+			err = START(fd, .buffer_mib = 4, .flags = XCAP_START_CACHED,
+				    .scope = XCAP_SCOPE_COMMAND);
+			close(fd);
+			refusals += err == -ENOMEM;
+		}
+		_exit(err || !refusals);
+	}
+	EXPECT_TRUE(child_succeeds(pid));
+	EXPECT_EQ(0, file_number(CGROUP "/memory.events", "oom_kill "));
+	EXPECT_EQ(0, rmdir(CGROUP));
 }
 
 TEST_F(xcap, the_starters_cgroup_pays)

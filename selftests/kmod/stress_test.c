@@ -120,6 +120,14 @@ static void race_to_map(struct racer *racer, int fd, __u32 flags)
 	racer->maps++;
 }
 
+static int race_to_start(int fd, enum xcap_scope scope, __u64 dice)
+{
+	return START(fd, .buffer_mib = 1, .scope = scope,
+		     .pid = scope == XCAP_SCOPE_PID ? getpid() : 0,
+		     .flags = dice & (XCAP_START_CACHED | XCAP_START_GUEST),
+		     .guest_uid = dice & XCAP_START_GUEST ? ALICE : 0);
+}
+
 static void *race(void *argument)
 {
 	struct racer *racer = argument;
@@ -132,9 +140,7 @@ static void *race(void *argument)
 
 		switch ((dice >> 8) % 5) {
 		case 0:
-			err = START(fd, .buffer_mib = 1, .scope = (dice >> 16) % 3, .pid = getpid(),
-				    .flags = dice & (XCAP_START_CACHED | XCAP_START_GUEST),
-				    .guest_uid = ALICE);
+			err = race_to_start(fd, (dice >> 16) % 3, dice);
 			CHECK(!err || err == -EBUSY);
 			racer->starts += !err;
 			break;
