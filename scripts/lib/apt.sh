@@ -55,7 +55,8 @@ apt_own_sources() {
 		sort -u
 }
 
-# apt_derive_sources binary|backports|source: prints a source list made from the machine's own.
+# apt_derive_sources binary|backports|source|unstable: prints a source list made from the
+# machine's own.
 apt_derive_sources() {
 	local own uri suite
 
@@ -63,6 +64,8 @@ apt_derive_sources() {
 	while read -r uri suite; do
 		case $1:$suite in
 		source:*) echo "deb-src $uri $suite main" ;;
+		unstable:*-*) ;;
+		unstable:*) echo "deb $uri unstable main" ;;
 		*) echo "deb $uri $suite main" ;;
 		esac
 		[[ $suite != *-* ]] || continue

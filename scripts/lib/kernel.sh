@@ -4,7 +4,8 @@
 # Debian's kernels, unpacked into the cache. Needs common.sh and apt.sh.
 #
 # $CACHE/kernel/NAME holds vmlinux, build (a KDIR) and modules/. It was the newest of its series
-# when it was fetched; remove the folder to move on.
+# when it was fetched; remove the folder to move on. Besides those below there is "unstable", the
+# kernel of Debian unstable, which only scripts/unstable asks for.
 
 # Name, and the pattern of its `uname -r`. A new kernel needs only a line here.
 declare -A KERNELS=(
@@ -24,7 +25,7 @@ kernel_names() {
 }
 
 kernel_check_name() {
-	[[ $1 && ${KERNELS[$1]:-} ]] ||
+	[[ $1 == unstable || ($1 && ${KERNELS[$1]:-}) ]] ||
 		usage_error "no kernel '$1'; there are $(kernel_names | paste -sd ' ')"
 }
 
@@ -56,29 +57,39 @@ kernel_keep_module() {
 	echo "$name" >>modules/order
 }
 
+# kernel_fetch_headers KIND RELEASE
 kernel_fetch_headers() {
-	local release=$1 tree=usr/src/linux-headers-$1 packages
+	local kind=$1 release=$2 tree=usr/src/linux-headers-$2 packages
 
-	mapfile -t packages < <(apt_private binary apt-cache depends "linux-headers-$release" |
+	mapfile -t packages < <(apt_private "$kind" apt-cache depends "linux-headers-$release" |
 		grep -oE 'linux-(headers-.*-common|kbuild-).*')
-	apt_unpack binary . "linux-headers-$release" "${packages[@]}"
+	apt_unpack "$kind" . "linux-headers-$release" "${packages[@]}"
 	# shellcheck disable=SC2016 # make expands it
 	sed -i 's|/usr/src/|$(CURDIR)/../|' "$tree/Makefile"
 	# A module's BTF would take pahole, and nothing here reads it.
-	sed -i '/^CONFIG_DEBUG_INFO_BTF_MODULES=/d' "$tree/include/config/auto.conf"
+	sed -i -e '/^CONFIG_DEBUG_INFO_BTF_MODULES=/d' -e '/^CONFIG_PAHOLE_VERSION=/s/=.*/=0/' \
+		"$tree/include/config/auto.conf"
 	rm -rf "$tree/vmlinux" lib
 	ln -s "$tree" build
 }
 
 kernel_fetch() {
-	local package release module
+	local kind=binary release image module
 
-	package=$(apt_newest "linux-headers-${KERNELS[$1]}")
-	release=${package#linux-headers-}
+	if [[ $1 == unstable ]]; then
+		kind=unstable
+		release=$(apt_private unstable apt-cache depends linux-headers-amd64 |
+			sed -n 's/.*Depends: linux-headers-//p')
+		image=("linux-binary-$release" "linux-modules-$release")
+	else
+		release=$(apt_newest "linux-headers-${KERNELS[$1]}")
+		release=${release#linux-headers-}
+		image=("linux-image-$release-unsigned")
+	fi
 	note "fetching Linux $release"
-	kernel_fetch_headers "$release"
-	apt_unpack binary image "linux-image-$release-unsigned"
-	kernel_extract_elf "image/boot/vmlinuz-$release" >vmlinux
+	kernel_fetch_headers "$kind" "$release"
+	apt_unpack "$kind" image "${image[@]}"
+	kernel_extract_elf "$(find image -type f -name 'vmlinuz*' -print -quit)" >vmlinux
 	mkdir modules
 	for module in "${GUEST_MODULES[@]}"; do
 		kernel_keep_module "$module"

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
 #
-# Building the tree's kernel modules outside the tree. Needs common.sh.
+# Building the tree's kernel modules outside the tree. Needs common.sh, and for the kernel
+# "unstable" also unstable.sh.
 #
 # Before Linux 6.13, kbuild writes a module's objects beside its sources. So it is given a mirror
 # of symbolic links.
@@ -31,13 +32,15 @@ module_mirror() {
 # module_make KDIR MIRROR [MAKE_ARG...]: builds all modules, and fails on any warning. -Werror
 # alone would let those of modpost and objtool pass.
 module_make() {
-	local kdir=$1 mirror=$2 flags=-Werror dir output
+	local kdir=$1 mirror=$2 flags=-Werror make=(make) dir output
 
 	shift 2
+	# Its compiler and its build tools run only on its own system.
+	[[ $kdir != "$CACHE"/kernel/unstable/* ]] || make=(unstable_run make)
 	for dir in "$mirror" "$mirror/$TEST_MODULES"; do
 		[[ -e $dir/Kbuild ]] || continue
 		[[ $dir == "$mirror" ]] || flags+=" -I$mirror/include/uapi"
-		if ! output=$(MAKEFLAGS='' make -s -j "$(nproc)" -C "$kdir" M="$dir" W=1 \
+		if ! output=$(MAKEFLAGS='' "${make[@]}" -s -j "$(nproc)" -C "$kdir" M="$dir" W=1 \
 			KCFLAGS="$flags" "$@" modules 2>&1 </dev/null) ||
 			grep -qiE '(warning|error):' <<<"$output"; then
 			printf '%s\n' "${output//"$mirror/"/}" >&2
