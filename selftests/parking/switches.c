@@ -57,6 +57,7 @@ static PROBED long fibonacci(long n)
 static PROBED void check(int n)
 {
 	sink(n);
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): decoy() is two instructions */
 	if (tail(n, 0.5) != 10.5 * n || fibonacci(6) != 8 || (u8)decoy() != 0xe8)
 		abort();
 }

@@ -55,11 +55,18 @@ void parked_drop(struct xcap_replay *replay, struct xcap_thread *thread, u64 exi
 		stack_pop(replay, thread, stack, false);
 }
 
+static bool any_parked(const struct xcap_replay *replay)
+{
+	return replay->names->parked.count > 1;
+}
+
 void parked_save(const struct xcap_replay *replay, struct xcap_bytes *out)
 {
 	const struct xcap_space *space;
 	size_t count = 0;
 
+	if (!any_parked(replay))
+		return;
 	xcap_map_for_each(space, &replay->spaces)
 		count += !!xcap_map_get(&replay->parked, space->process);
 	xcap_put_varint(out, count);
@@ -75,7 +82,8 @@ void parked_save(const struct xcap_replay *replay, struct xcap_bytes *out)
 
 void parked_restore(struct xcap_replay *replay, struct xcap_input *input)
 {
-	size_t left = input->at < input->end ? xcap_get_count(input, PROCESS_SIZE_MIN) : 0;
+	bool has_list = any_parked(replay) && input->at < input->end;
+	size_t left = has_list ? xcap_get_count(input, PROCESS_SIZE_MIN) : 0;
 
 	for (; left && !input->bad; left--) {
 		u64 process = xcap_get_varint(input);

@@ -110,7 +110,7 @@ void xcap_live_code_free(struct xcap_live_code *code)
 	xcap_array_free(&code->probed);
 }
 
-static bool has_agent(u32 pid)
+bool xcap_has_agent(u32 pid)
 {
 	char *path = xcap_format("/proc/%u/task", pid), name[32] = "";
 	DIR *tasks = opendir(path);
@@ -156,7 +156,7 @@ void xcap_live_code_unpark(u32 pid)
 	free(path);
 	if (memory < 0)
 		return;
-	if (!has_agent(pid) && !xcap_live_code_read(&code, pid)) {
+	if (!xcap_has_agent(pid) && !xcap_live_code_read(&code, pid)) {
 		xcap_array_for_each(range, &code.probed) {
 			for (u64 at = range->start; at < range->end; at += PIECE_SIZE)
 				unpark_piece(memory, range, at);

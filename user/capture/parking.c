@@ -3,7 +3,7 @@
 #include "control/park_list.h"
 
 /* The measured cost is of the clock and the store. The stub, and caches that are not warm, add. */
-#define FULL_COST(ns) ((ns)*3 / 2)
+#define FULL_COST(ns) (2 * (ns))
 
 enum verdict {
 	UNJUDGED,
@@ -33,8 +33,7 @@ static struct xcap_binary *find_binary(const struct xcap_binaries *binaries, u32
 {
 	struct xcap_binary *binary;
 
-	xcap_map_for_each(binary, &binaries->by_identity)
-	{
+	xcap_map_for_each(binary, &binaries->by_identity) {
 		if (module ? binary->symbolizer.module == module : key_of(binary) == key)
 			break;
 	}
@@ -57,8 +56,7 @@ static void post(struct xcap_parking *parking, const struct xcap_binary *binary,
 
 static bool names_addresses(const struct xcap_patterns *patterns)
 {
-	xcap_array_for_each(pattern, patterns)
-	{
+	xcap_array_for_each(pattern, patterns) {
 		if (strstr(pattern->glob, "+0x"))
 			return true;
 	}

@@ -83,7 +83,9 @@ static int check_probes(const struct xcap_target *target, struct xcap_error *err
 	/* One that hides its memory gets the benefit of the doubt. */
 	if (xcap_live_code_read(&code, pid))
 		return 0;
-	may_have = code.probed.count || (code.has_libxcap && code.incomplete);
+	/* A program can call the probes with no stub. But the agent also brings libxcap. */
+	may_have = code.probed.count ||
+		   (code.has_libxcap && (code.incomplete || !xcap_has_agent(pid)));
 	xcap_live_code_free(&code);
 	if (!may_have)
 		return xcap_fail(error, -ENOEXEC,

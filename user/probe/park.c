@@ -3,6 +3,7 @@
 
 #include "control/park_list.h"
 #include "control/sys.h"
+#include "probe/listener.h"
 #include "probe/modules.h"
 #include "probe/park.h"
 #include "probe/process.h"
@@ -62,18 +63,25 @@ static bool is_settled(u64 capture)
 	return !owner || (capture ? owner == capture : owner >= FOR_GOOD);
 }
 
+static void release_gate(void *gate)
+{
+	if (!load_acquire(xcap_calls_listener))
+		xcap_process_map_gate(gate);
+	if (load_acquire(xcap_calls_listener))
+		xcap_process_open_gate(gate);
+}
+
 /* Returns false if the right to write the code has gone since. */
 static bool restore_all(void)
 {
 	bool all = true;
 
-	for_each_object(sites)
-	{
+	for_each_object(sites) {
 		bool held_open = sites->parked && park.owner != FOR_IDLENESS;
 
 		all &= !xcap_sites_restore(sites);
 		if (held_open)
-			xcap_process_map_gate(sites->gate);
+			release_gate(sites->gate);
 	}
 	WRITE_ONCE(park.applied, 0);
 	WRITE_ONCE(park.error, 0);
@@ -135,8 +143,7 @@ static void announce(struct xcap_writer *writer, u32 applied, u64 sp)
 /* The record comes first, so that a reader expects no exit that may not come. */
 static void apply(struct xcap_writer *writer, const struct xcap_park_request *request, u64 sp)
 {
-	for_each_object(sites)
-	{
+	for_each_object(sites) {
 		if (!choose(sites, request))
 			continue;
 		WRITE_ONCE(park.error, xcap_sites_open(sites));
@@ -150,8 +157,7 @@ static void apply(struct xcap_writer *writer, const struct xcap_park_request *re
 
 static void adopt(u64 capture)
 {
-	for_each_object(sites)
-	{
+	for_each_object(sites) {
 		if (sites->gate) {
 			WRITE_ONCE(park.error, xcap_sites_try(sites));
 			break;
@@ -200,8 +206,7 @@ void xcap_park_serve(struct xcap_writer *writer, u64 sp)
 /* Lists the function, so that the collector and the capture's other processes learn of it. */
 static void propose(const struct xcap_buffer *buffer, u64 address)
 {
-	for_each_object(sites)
-	{
+	for_each_object(sites) {
 		struct xcap_park_request request = { sites->key, address - sites->bias,
 						     XCAP_PARK_FUNCTION };
 		u64 start, size;
@@ -274,8 +279,7 @@ void xcap_park_load(void *gate)
 void xcap_park_unload(const void *gate)
 {
 	lock();
-	for_each_object(sites)
-	{
+	for_each_object(sites) {
 		if (sites->gate == gate)
 			xcap_sites_free(sites);
 	}
@@ -288,8 +292,7 @@ static void park_all(u32 generation)
 	/* A thread may have joined a capture just before. Any later one sees the owner. */
 	if (generation != xcap_generation())
 		return;
-	for_each_object(sites)
-	{
+	for_each_object(sites) {
 		if (!sites->gate || sites->idle)
 			continue;
 		sites->idle = true;
@@ -299,13 +302,16 @@ static void park_all(u32 generation)
 	}
 }
 
-void xcap_park_idle(bool wanted)
+void xcap_private_park(bool wanted)
 {
+	static u32 seen;
 	struct xcap_link *link;
 	u32 generation;
 
-	xcap_process_retry_device();
+	if (READ_ONCE(seen) != xcap_generation())
+		xcap_process_retry_device();
 	generation = xcap_generation();
+	WRITE_ONCE(seen, generation);
 	link = xcap_link_get_fresh(generation);
 	lock();
 	if (link)
@@ -322,5 +328,5 @@ void xcap_park_idle(bool wanted)
 void xcap_park_wake(void)
 {
 	if (xcap_process.enabled && load_acquire(park.owner))
-		xcap_park_idle(true);
+		xcap_private_park(true);
 }

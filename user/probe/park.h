@@ -7,6 +7,8 @@
 #ifndef XCAP_PROBE_PARK_H
 #define XCAP_PROBE_PARK_H
 
+#include <xcap/xcap.h>
+
 #include "probe/writer.h"
 
 /* These are for the slow path, and never wait. */
@@ -23,7 +25,7 @@ void xcap_park_serve(struct xcap_writer *writer, u64 sp);
 void xcap_park_load(void *gate);
 void xcap_park_unload(const void *gate);
 /* Parks every site, unless they are `wanted` or a capture covers the process: then none. */
-void xcap_park_idle(bool wanted);
+XCAP_API void xcap_private_park(bool wanted);
 /* For a caller that has just started a capture, and whose next call belongs in it. */
 void xcap_park_wake(void);
 

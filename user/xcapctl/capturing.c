@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: MIT
+#include <dirent.h>
 #include <errno.h>
 
+#include "client/client.h"
+#include "control/registry.h"
+#include "control/text.h"
 #include "xcapctl/capturing.h"
+
+#define AGENT_PATIENCE_MS 500
 
 static void take_cache(struct capture_options *options, const char *text)
 {
@@ -59,6 +65,32 @@ int capture_check_options(struct capture_options *options)
 	if (xcap_source_check(&xcap_source_kmod, &error) == -ENODEV)
 		return cli_fail("--cache wc needs the module, and %s", error.text);
 	return 0;
+}
+
+void capture_rouse_agent(u32 pid)
+{
+	static struct xcap_plugin_list list;
+
+	/* It looks at the control pages after each answer, and so before the second. */
+	if (!xcap_client_list((int)pid, AGENT_PATIENCE_MS, &list))
+		xcap_client_list((int)pid, AGENT_PATIENCE_MS, &list);
+}
+
+void capture_rouse_agents(u32 uid)
+{
+	char *path = xcap_format(XCAP_REGISTRY_PREFIX "%u", uid);
+	DIR *folder = opendir(path);
+	const struct dirent *entry;
+
+	while (folder && (entry = readdir(folder))) {
+		const char *pid = xcap_text_after(entry->d_name, XCAP_SOCKET_PREFIX);
+
+		if (pid)
+			capture_rouse_agent(strtoul(pid, NULL, 10));
+	}
+	if (folder)
+		closedir(folder);
+	free(path);
 }
 
 int capture_open(struct xcap_capture *capture)

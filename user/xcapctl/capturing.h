@@ -28,6 +28,11 @@ u32 capture_parse_size(const char *text);
 /* Checks that the options go together, and settles the source if they do so. */
 int capture_check_options(struct capture_options *options);
 
+/* Once a capture has started: waits until that process's agent, if any, has restored its sites. */
+void capture_rouse_agent(u32 pid);
+/* The same for all of a user's agents. */
+void capture_rouse_agents(u32 uid);
+
 /* Opens the `start` capture, or says why not. */
 int capture_open(struct xcap_capture *capture);
 /* Says what a user should know of a trace that has just been written. */

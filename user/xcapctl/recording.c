@@ -8,6 +8,7 @@
 #include "xcapctl/capturing.h"
 #include "xcapctl/recording.h"
 
+#define BUDGET_SLEEP_NS (2 * NSEC_PER_MSEC)
 #define UNMATCHED_SHOWN 20
 #define LIMITS_ADVICE "--max-snapshots and --snapshot-interval set the limits"
 
@@ -100,6 +101,9 @@ static int drain(struct recording *recording)
 	for (;;) {
 		u64 ns = xcap_collector_poll(collector);
 
+		/* Events are then few, and each wake-up may take the program's CPU. */
+		if (ns && recording->parking.budget_millionths && !recording->parking.refusals)
+			ns = BUDGET_SLEEP_NS;
 		if (followed_pid(recording))
 			recording->child.wants_snapshot = follow_wait(&recording->follow, ns);
 		else
@@ -123,8 +127,7 @@ static void report_flight(const struct xcap_flight *flight, u64 unread)
 	if (flight->passed_over)
 		cli_say("%s more trigger%s saved nothing; " LIMITS_ADVICE,
 			count_text(flight->passed_over), plural(flight->passed_over));
-	xcap_array_for_each(rule, &flight->options->rules)
-	{
+	xcap_array_for_each(rule, &flight->options->rules) {
 		if (!rule->matched)
 			cli_say("warning: no function called '%s' was recorded, so its --trigger never fired",
 				rule->function);
@@ -201,8 +204,7 @@ static void report_unmatched(const char *option, const struct xcap_patterns *pat
 {
 	size_t unmatched = 0;
 
-	xcap_array_for_each(pattern, patterns)
-	{
+	xcap_array_for_each(pattern, patterns) {
 		if (!pattern->matched && unmatched++ < UNMATCHED_SHOWN)
 			cli_say("warning: %s '%s' matches no function that was called, nor its module; check the spelling, or whether it is inlined",
 				option, pattern->glob);
@@ -216,10 +218,8 @@ static void report_parked_triggers(const struct recording *recording)
 {
 	const struct xcap_names *names = &recording->collector.names;
 
-	xcap_array_for_each(rule, &recording->flight_options.rules)
-	{
-		xcap_array_for_each(parked, &names->parked)
-		{
+	xcap_array_for_each(rule, &recording->flight_options.rules) {
+		xcap_array_for_each(parked, &names->parked) {
 			if (!xcap_name_matches(xcap_function_name(names, parked->function),
 					       rule->function))
 				continue;
@@ -278,6 +278,7 @@ static int launch(struct recording *recording)
 			output_explain(&recording->output, err, "nothing was recorded");
 		else if (isatty(STDERR_FILENO) && !recording->follow.duration_ns)
 			cli_say("recording process %u; Ctrl-C ends it", followed_pid(recording));
+		capture_rouse_agent(followed_pid(recording));
 		follow_begin(&recording->follow, recording->collector.setup.start_monotonic_ns);
 	} else if (err) {
 		output_explain(&recording->output, err, "the command was not run");

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <unistd.h>
 
 #include "xcapctl/capturing.h"
 
@@ -72,6 +73,9 @@ static int run(int argc, char **argv)
 	if (err)
 		return cli_fail("%s%s", error.text, err == -EPERM ? "; or use --source none" : "");
 	xcap_source_close(&source);
+	capture_rouse_agents(geteuid());
+	if (options.args.flags & XCAP_START_GUEST)
+		capture_rouse_agents(options.args.guest_uid);
 
 	if (fell_back)
 		cli_say("%s, so this records calls alone (source none)",
