@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "xcapctl/capturing.h"
@@ -7,8 +8,9 @@
 
 /* Enough for the collector to be kept from its CPU for a tenth of a second. */
 #define DRAIN_MIB 128
-/* A budget bounds the events, and setting up more would take much of it. */
-#define BUDGET_MIB 8
+#define BUDGET_MIB_MIN 4U
+/* What keeps one CPU's events for a fifth of a second, at the usual cost of a probe. */
+#define BUDGET_MILLIONTHS_PER_MIB 25000
 #define MILLION 1000000
 #define SMALLEST_DEFAULT_MIB 2
 #define DEFAULT_SNAPSHOTS 10
@@ -23,7 +25,7 @@ static const char help[] =
 	"  -p PID               record a running process, until it exits or Ctrl-C\n"
 	"  --duration TIME      with -p: and no longer than this\n"
 	"  -o FILE              the trace (trace.bin); an existing one is kept as FILE.old\n"
-	"  --buffer SIZE        in MiB unless it has a unit (128; --ring 32; --budget 8)\n"
+	"  --buffer SIZE        in MiB unless it has a unit (up to 128, or 32 with --ring)\n"
 	"  --source NAME        kmod, bpf, perf or none; or auto, the first that works\n"
 	"  --no-softirq         leave out softirqs, tasklets and interrupt handlers\n"
 	"  --cache wc|wb        a write-combined buffer, or a cached one (wb)\n"
@@ -193,6 +195,28 @@ static bool is_short_of_memory(int err)
 	return err == -ENOSPC || err == -ENOMEM || err == -E2BIG || err == -EFBIG;
 }
 
+/* If xcapctl may not, it is likely that its command may not either. */
+static bool may_write_code(void)
+{
+	void *page = (void *)((uintptr_t)may_write_code & ~(XCAP_PAGE_SIZE - 1UL));
+
+	return !mprotect(page, 1, PROT_READ | PROT_WRITE | PROT_EXEC) &&
+	       !mprotect(page, 1, PROT_READ | PROT_EXEC);
+}
+
+/* A budget bounds the events, and setting up a large buffer would take much of a short run's. */
+static u32 default_mib(const struct recording *recording, const struct xcap_start_args *args)
+{
+	u64 budget = recording->parking.budget_millionths;
+	u64 mib = budget * sysconf(_SC_NPROCESSORS_ONLN) / BUDGET_MILLIONTHS_PER_MIB;
+
+	if (args->flags & XCAP_START_RING)
+		return XCAP_DEFAULT_MIB;
+	if (!budget || args->pid || mib > DRAIN_MIB || !may_write_code())
+		return DRAIN_MIB;
+	return max((u32)mib, BUDGET_MIB_MIN);
+}
+
 /* A size that the user has not asked for gives way to the machine's limits. */
 static int start_sized(struct recording *recording, const struct xcap_source_type *type,
 		       struct xcap_start_args args, struct xcap_error *error)
@@ -202,9 +226,7 @@ static int start_sized(struct recording *recording, const struct xcap_source_typ
 
 	if (args.buffer_mib)
 		return xcap_source_start(source, type, &args, error);
-	args.buffer_mib = recording->parking.budget_millionths ? BUDGET_MIB : DRAIN_MIB;
-	if (args.flags & XCAP_START_RING)
-		args.buffer_mib = XCAP_DEFAULT_MIB;
+	args.buffer_mib = default_mib(recording, &args);
 	for (;; args.buffer_mib /= 4) {
 		err = xcap_source_start(source, type, &args, error);
 		if (!is_short_of_memory(err) || args.buffer_mib <= SMALLEST_DEFAULT_MIB)
