@@ -46,7 +46,8 @@ class Page(xcap.Case):
         trace = page.Trace(path.read_bytes())
         info = self.json("info", path)
         self.assertEqual(trace.records(), {kind: n for kind, n in info["records"].items() if n})
-        self.assertEqual(trace.tallies, list(info["records"].values()))
+        later = [0] * (len(info["records"]) - len(trace.tallies))
+        self.assertEqual(trace.tallies + later, list(info["records"].values()))
         self.assertEqual((trace.source.decode(), trace.end), (info["source"], info["duration_ns"]))
         self.assertEqual([(each[0], each[-1].decode()) for each in trace.comments],
                          [(each["time_ns"], each["text"]) for each in info["comments"]])

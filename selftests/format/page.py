@@ -14,7 +14,7 @@ SETUP, NAMES, SLICE, CHECKPOINT, SUMMARY, INDEX, END = range(1, 8)
 MODULES, FUNCTIONS, SITES, HANDLERS = range(4)
 ENTRY, EXIT = 0, 1
 TALLY_OF = {0: "switch", 1: "wakeup", 2: "migrate", 3: "softirq", 4: "softirq", 5: "tasklet",
-            6: "tasklet", 7: "irq", 8: "irq", 11: "comment", 12: "trigger"}
+            6: "tasklet", 7: "irq", 8: "irq", 11: "comment", 12: "trigger", 16: "counter"}
 
 Block = namedtuple("Block", "offset type content")
 Event = namedtuple("Event", "time kind value sp")

@@ -9,18 +9,18 @@ AGENT_LIBRARY := $(BUILD)/lib/xcap/libxcap-agent.so
 COUNT := $(call objects,user/plugins/count*.c)
 PLUGIN_DIR := $(BUILD)/lib/xcap/plugins
 AGENT_FLAGS := -fPIC -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables -fno-lto
+AGENT_LINK_FLAGS = -Wl,-z,nodelete,-z,now,-z,start-stop-visibility=hidden,-rpath,'$$ORIGIN/..'
+AGENT_CONTROL := $(call objects,$(addprefix user/control/,clock.c procfs.c registry.c text.c))
 
 all: $(AGENT_LIBRARY) $(PLUGIN_DIR)/count.so
 
 $(AGENT) $(AGENT_LOADER) $(NO_AGENT) $(CLIENT) $(COUNT): EXTRA_FLAGS := $(AGENT_FLAGS)
 $(call objects,user/agent/calls.c): EXTRA_FLAGS += -mgeneral-regs-only -fno-stack-protector
 
-$(AGENT_LIBRARY): $(AGENT) $(call objects,user/client/protocol.c) \
-		$(call objects,$(addprefix user/control/,clock.c procfs.c registry.c text.c)) \
+$(AGENT_LIBRARY): $(AGENT) $(call objects,user/client/protocol.c) $(AGENT_CONTROL) \
 		$(BUILD)/lib/$(SONAME)
 	@mkdir -p $(@D)
-	$(call say,LINK)$(CC) -shared $(LDFLAGS) -Wl,-z,nodelete,-z,now,-z,defs \
-		-Wl,-z,start-stop-visibility=hidden,-rpath,'$$ORIGIN/..' $^ -o $@
+	$(call say,LINK)$(CC) -shared $(LDFLAGS) $(AGENT_LINK_FLAGS) -Wl,-z,defs $^ -o $@
 
 $(PLUGIN_DIR)/count.so: $(COUNT) $(call objects,user/agent/image.c)
 	@mkdir -p $(@D)

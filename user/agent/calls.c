@@ -40,7 +40,7 @@ static void choose_method(void)
 				size = max(size, a + b);
 		}
 	}
-	area_size = size;
+	store_release(area_size, size);
 }
 
 static always_inline void save(char *area)
@@ -99,7 +99,7 @@ static void on_call(u64 word, u64 sp)
 
 	if (kind > XCAP_RECORD_CALLCAP_EXIT || !xcap_is_heard(event))
 		return;
-	area = __builtin_alloca_with_align(area_size, XSAVE_ALIGN_BITS);
+	area = __builtin_alloca_with_align(load_acquire(area_size), XSAVE_ALIGN_BITS);
 	save(area);
 	reset_arithmetic();
 	tell(event, word, sp);

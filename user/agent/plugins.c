@@ -161,7 +161,7 @@ static void tell_of_capture(void)
 
 static void follow_masks(void)
 {
-	static bool hears_calls;
+	static bool hears_calls, gates_open;
 	bool wanted = xcap_pair_listeners(EVENT_FUNCTION_ENTER);
 
 	if (wanted != hears_calls) {
@@ -169,6 +169,7 @@ static void follow_masks(void)
 		xcap_calls_listen(wanted);
 		xcap_duties_calls_wanted(wanted);
 	}
+	gates_open = wanted || (gates_open && !xcap_private_shut_gates());
 	if (xcap_pair_listeners(EVENT_CAPTURE_START))
 		tell_of_capture();
 }

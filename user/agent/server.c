@@ -25,8 +25,10 @@ static struct client clients[XCAP_CLIENTS_MAX];
 /* With room for a NUL after the data. */
 static char inbox[XCAP_WIRE_MAX + 1];
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument */
 #define for_each_client(each) \
 	for (struct client *each = clients; each < clients + XCAP_CLIENTS_MAX; each++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void drop(struct client *client)
 {

@@ -68,8 +68,10 @@ extern struct xcap_slot xcap_slots[XCAP_PLUGINS_MAX];
 /* For each event, the slots that listen. Only a hint: their status decides. */
 extern u32 xcap_listeners[EVENTS];
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument */
 #define xcap_for_each_plugin(slot) \
 	for (struct xcap_slot *slot = xcap_slots; slot < xcap_slots + XCAP_PLUGINS_MAX; slot++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Fills in all that the first part needs from slot->plugin. Nothing is allowed yet. */
 void xcap_slot_init(struct xcap_slot *slot, u32 id);

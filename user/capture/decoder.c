@@ -283,13 +283,13 @@ static void take_name(const struct work *work, const struct xcap_record *record,
 static void take_remark(const struct work *work, const struct xcap_record *record, u64 time,
 			const char *text)
 {
+	static const u16 kinds[] = { XCAP_SYSTEM_COMMENT, XCAP_SYSTEM_TRIGGER,
+				     XCAP_SYSTEM_COUNTER };
 	struct xcap_system_event event = {
 		.time = time,
 		.tid = work->thread ? work->thread->identity.tid : record->arg,
 		.other = work->thread ? work->thread->identity.pid : 0,
-		.kind = XCAP_RECORD_KIND(record->word) == XCAP_RECORD_COMMENT ?
-				XCAP_SYSTEM_COMMENT :
-				XCAP_SYSTEM_TRIGGER,
+		.kind = kinds[XCAP_RECORD_KIND(record->word) - XCAP_RECORD_COMMENT],
 	};
 
 	memcpy(&event.value, text, sizeof(event.value));
@@ -447,7 +447,8 @@ static size_t take_other(struct work *work, const struct xcap_record *record, u6
 	u64 time = xcap_timescale_ns(&work->decoder->scale, ticks);
 	u32 kind = XCAP_RECORD_KIND(record->word);
 
-	if (kind == XCAP_RECORD_NAME || kind == XCAP_RECORD_COMMENT || kind == XCAP_RECORD_TRIGGER)
+	if (kind == XCAP_RECORD_NAME ||
+	    (kind >= XCAP_RECORD_COMMENT && kind <= XCAP_RECORD_COUNTER))
 		return take_with_text(work, record, time);
 	if (kind == XCAP_RECORD_THREAD && work->peer)
 		change_author(work, record->arg, record->word, time);

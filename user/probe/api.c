@@ -88,7 +88,7 @@ int xcap_comment(uint64_t value, const char *text)
 
 void xcap_private_counter(const char *name, s64 value)
 {
-	emit_remark(XCAP_RECORD_COMMENT, value, name);
+	emit_remark(XCAP_RECORD_COUNTER, value, name);
 }
 
 int xcap_trigger(const char *reason)

@@ -4,10 +4,6 @@
  * and all are undone while there is one: a shut gate, the quiet generation, and a
  * window's limit. Whoever sets one of those looks for a listener afterwards.
  */
-#include <link.h>
-
-#include "control/sys.h"
-#include "control/text.h"
 #include "probe/listener.h"
 #include "probe/modules.h"
 #include "probe/process.h"
@@ -52,44 +48,31 @@ void xcap_listener_take_call(u64 word, u64 sp)
 		begin_quiet(idle);
 }
 
-static int map_gate_of(struct dl_phdr_info *info, size_t size, void *unused)
-{
-	for (int i = 0; i < info->dlpi_phnum; i++) {
-		const char *at = (char *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
-		const char *end = at + info->dlpi_phdr[i].p_memsz;
-
-		for (; info->dlpi_phdr[i].p_type == PT_NOTE && at + 24 <= end; at += 4) {
-			const u32 *note = (const u32 *)at;
-			char *gate = (char *)at + 20 + (s32)note[5];
-			u32 *page;
-
-			if (note[0] != 5 || note[2] != 1 || !xcap_text_equal(at + 12, "xcap"))
-				continue;
-			page = xcap_calls_listener ? xcap_sys_alloc(XCAP_PAGE_SIZE) : NULL;
-			if (!page) {
-				xcap_process_map_gate(gate);
-				continue;
-			}
-			*page = 1;
-			xcap_sys(SYS_mremap, page, XCAP_PAGE_SIZE, XCAP_PAGE_SIZE,
-				 MREMAP_MAYMOVE | MREMAP_FIXED, gate);
-		}
-	}
-	return 0;
-}
-
 void xcap_private_listen_to_calls(xcap_call_listener *listener)
 {
 	__atomic_store_n(&xcap_calls_listener, listener, __ATOMIC_SEQ_CST);
-	if (listener) {
-		end_quiet();
-		for (struct xcap_writer *writer = load_acquire(xcap_process.unshared->writers);
-		     writer; writer = writer->next) {
-			for (int i = 0; i < WRITER_WINDOWS; i++)
-				WRITE_ONCE(writer->windows[i].limit, 0);
-		}
+	if (!listener)
+		return;
+	end_quiet();
+	for (struct xcap_writer *writer = load_acquire(xcap_process.unshared->writers); writer;
+	     writer = writer->next) {
+		for (int i = 0; i < WRITER_WINDOWS; i++)
+			WRITE_ONCE(writer->windows[i].limit, 0);
 	}
-	dl_iterate_phdr(map_gate_of, NULL);
+	xcap_modules_map_gates();
+}
+
+/* Sites that are parked for a capture need an open gate to be restored after it. */
+bool xcap_private_shut_gates(void)
+{
+	struct xcap_link *link = xcap_link_get();
+	bool in_capture = link && link->buffer.header;
+
+	if (link)
+		xcap_link_put(link);
+	if (!in_capture)
+		xcap_modules_map_gates();
+	return !in_capture;
 }
 
 void xcap_private_listen_to_comments(xcap_comment_listener *listener)

@@ -24,6 +24,8 @@ typedef void xcap_comment_listener(u64 value, const char *text);
 
 /* Sends every probe down the slow path, and on to `listener`. NULL ends that. */
 XCAP_API void xcap_private_listen_to_calls(xcap_call_listener *listener);
+/* After that, shuts the gates again. False if it has to wait until a capture has ended. */
+XCAP_API bool xcap_private_shut_gates(void);
 XCAP_API void xcap_private_listen_to_comments(xcap_comment_listener *listener);
 XCAP_API void xcap_private_counter(const char *name, s64 value);
 /* The id of the running capture that the process feeds, or 0. */

@@ -229,6 +229,26 @@ void xcap_modules_update(const char *argv0, const void *own_gate)
 	dl_iterate_phdr(add_module, &(struct update){ argv0, own_gate });
 }
 
+/* One that is not listed may still be in relocation, and its stub will ask by itself. */
+static int map_gate_if_listed(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	struct object object;
+	u64 name_hash;
+
+	describe(&object, info);
+	name_hash = hash_identity(info->dlpi_name, &object.note);
+	for (struct module *module = modules; module && object.gate; module = module->next) {
+		if (module->loaded && module->name_hash == name_hash)
+			xcap_process_map_gate((void *)object.gate);
+	}
+	return 0;
+}
+
+void xcap_modules_map_gates(void)
+{
+	dl_iterate_phdr(map_gate_if_listed, NULL);
+}
+
 void xcap_modules_unload(const void *gate)
 {
 	for (struct module *module = modules; module; module = module->next) {

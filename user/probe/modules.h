@@ -7,6 +7,8 @@
 
 /* Asks the loader what is loaded now, and opens the new gates but one. Not for signal handlers. */
 void xcap_modules_update(const char *argv0, const void *own_gate);
+/* Maps every gate anew, as a listener has come or gone. */
+void xcap_modules_map_gates(void);
 void xcap_modules_unload(const void *gate);
 /* The xcap_park_key() of the module that holds that gate, or 0. */
 u64 xcap_modules_key(const void *gate);

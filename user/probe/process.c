@@ -6,6 +6,7 @@
 #include "control/registry.h"
 #include "control/sys.h"
 #include "control/text.h"
+#include "probe/listener.h"
 #include "probe/process.h"
 #include "probe/stub_abi.h"
 
@@ -94,6 +95,10 @@ void xcap_process_map_gate(void *gate)
 {
 	bool mapped = true;
 
+	if (READ_ONCE(xcap_calls_listener)) {
+		xcap_process_open_gate(gate);
+		return;
+	}
 	if (xcap_process.has_registry) {
 		/* Without the device, the second page is its stand-in. */
 		mapped = map_registry(gate,
@@ -102,7 +107,7 @@ void xcap_process_map_gate(void *gate)
 	if (xcap_process.has_device)
 		mapped &= map_device((char *)gate + XCAP_GATE_PAGE);
 	/* An open gate costs a few nanoseconds; a shut one would lose calls. */
-	if (!mapped || covered_unlisted())
+	if (!mapped || covered_unlisted() || load_acquire(xcap_calls_listener))
 		xcap_process_open_gate(gate);
 }
 

@@ -53,6 +53,7 @@ void xcap_slice_add_system(struct xcap_slice *slice, const struct xcap_system_ev
 		[XCAP_SYSTEM_PAUSE] = XCAP_TALLIES,
 		[XCAP_SYSTEM_RESUME] = XCAP_TALLIES,
 		[XCAP_SYSTEM_PARKED] = XCAP_TALLIES,
+		[XCAP_SYSTEM_COUNTER] = XCAP_TALLY_COUNTER,
 	};
 	struct xcap_system_event *added = xcap_array_add(&slice->system);
 

@@ -80,6 +80,7 @@ enum xcap_system_kind {
 	XCAP_SYSTEM_PAUSE,   /* of `tid`, by its runtime. other: a site; value: ns since it asked */
 	XCAP_SYSTEM_RESUME,
 	XCAP_SYSTEM_PARKED, /* other: a process's id in the trace; value: the turn it has reached */
+	XCAP_SYSTEM_COUNTER, /* as a comment; value: signed; text: its name */
 	XCAP_SYSTEM_KINDS,
 };
 
@@ -105,6 +106,7 @@ enum xcap_tally {
 	XCAP_TALLY_IRQ,
 	XCAP_TALLY_COMMENT,
 	XCAP_TALLY_TRIGGER,
+	XCAP_TALLY_COUNTER,
 	XCAP_TALLIES,
 };
 
@@ -144,7 +146,7 @@ void xcap_identity_decode(struct xcap_identity *thread, struct xcap_input *input
 static inline bool xcap_system_has_text(u32 kind)
 {
 	return kind == XCAP_SYSTEM_NAME || kind == XCAP_SYSTEM_COMMENT ||
-	       kind == XCAP_SYSTEM_TRIGGER;
+	       kind == XCAP_SYSTEM_TRIGGER || kind == XCAP_SYSTEM_COUNTER;
 }
 
 static inline const char *xcap_system_text(const struct xcap_slice *slice,

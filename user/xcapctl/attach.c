@@ -71,11 +71,12 @@ static void parse(struct order *order, int argc, char **argv)
 			cli_usage_error("give only one --data or --data-file");
 		} else if (option == OPTION_DATA) {
 			order->opts.data = optarg;
-			order->opts.data_size = strlen(optarg);
 		} else {
 			order->data_file = optarg;
 		}
 	}
+	if (order->opts.data)
+		order->opts.data_size = strlen(order->opts.data);
 	cli_limit_operands(argc, argv, 2);
 	if (argc - optind < 2)
 		cli_usage_error("it takes a process's id and a plug-in");

@@ -127,6 +127,10 @@ static void print_details(struct printer *printer, const struct xcap_system_even
 		printf(" value=%llu ", event->value);
 		cli_put_text(text);
 		return;
+	case XCAP_SYSTEM_COUNTER:
+		printf(" value=%lld ", (s64)event->value);
+		cli_put_text(text);
+		return;
 	case XCAP_SYSTEM_PAUSE:
 		putchar(' ');
 		cli_put_text(xcap_function_name(names,
@@ -135,7 +139,8 @@ static void print_details(struct printer *printer, const struct xcap_system_even
 		return;
 	case XCAP_SYSTEM_PARKED:
 		printf(" turn=%llu", event->value);
-		xcap_array_for_each(parked, &names->parked) {
+		xcap_array_for_each(parked, &names->parked)
+		{
 			if (parked->turn != event->value || !parked->function)
 				continue;
 			putchar(' ');
@@ -155,10 +160,10 @@ static void take_system(struct printer *printer, const struct xcap_system_event 
 			const char *text)
 {
 	static const char *const kinds[XCAP_SYSTEM_KINDS] = {
-		"switch",      "wakeup",	"migrate",     "softirq-begin",
-		"softirq-end", "tasklet-begin", "tasklet-end", "irq-begin",
-		"irq-end",     "name",		"gap",	       "comment",
-		"trigger",     "pause",		"resume",      "parked",
+		"switch",	 "wakeup",	"migrate",   "softirq-begin", "softirq-end",
+		"tasklet-begin", "tasklet-end", "irq-begin", "irq-end",	      "name",
+		"gap",		 "comment",	"trigger",   "pause",	      "resume",
+		"parked",	 "counter",
 	};
 
 	if (event->kind == XCAP_SYSTEM_NAME) {
@@ -182,7 +187,8 @@ static void print_slice(struct printer *printer, const struct xcap_slice *slice)
 	struct xcap_merged event;
 	struct xcap_merge merge;
 
-	xcap_array_for_each(run, &slice->runs) {
+	xcap_array_for_each(run, &slice->runs)
+	{
 		struct xcap_who *who = task_of(printer, run->thread.tid);
 
 		who->pid = run->thread.pid;

@@ -32,8 +32,8 @@ static const struct option long_options[] = {
 };
 
 static const char *const tally_names[XCAP_TALLIES] = {
-	"enter",   "exit",    "switch", "wakeup",  "migrate",
-	"softirq", "tasklet", "irq",	"comment", "trigger",
+	"enter",   "exit", "switch",  "wakeup",	 "migrate", "softirq",
+	"tasklet", "irq",  "comment", "trigger", "counter",
 };
 
 static const u32 tally_needs[XCAP_TALLIES] = {
@@ -80,7 +80,8 @@ static const char *clock_name(const struct xcap_trace *trace)
 static void print_remarks_json(struct xcap_json *json, const struct reading *reading, bool triggers)
 {
 	xcap_json_open(json, triggers ? "triggers" : "comments", '[');
-	xcap_array_for_each(comment, &reading->trace.summary.comments) {
+	xcap_array_for_each(comment, &reading->trace.summary.comments)
+	{
 		if (comment->trigger == triggers && selects_comment(&reading->filter, comment))
 			reading_comment_json(json, comment);
 	}
@@ -90,7 +91,8 @@ static void print_remarks_json(struct xcap_json *json, const struct reading *rea
 static void print_stacks_json(struct xcap_json *json, const struct reading *reading)
 {
 	xcap_json_open(json, "open_stacks", '[');
-	xcap_array_for_each(stack, &reading->trace.summary.open_stacks) {
+	xcap_array_for_each(stack, &reading->trace.summary.open_stacks)
+	{
 		if (!selects_thread(&reading->filter, stack->thread.pid, stack->thread.tid))
 			continue;
 		xcap_json_open(json, NULL, '{');
@@ -116,7 +118,8 @@ static const char *reason_name(const struct xcap_parked *parked)
 static void print_parked_json(struct xcap_json *json, const struct xcap_names *names)
 {
 	xcap_json_open(json, "parked", '[');
-	xcap_array_for_each(parked, &names->parked) {
+	xcap_array_for_each(parked, &names->parked)
+	{
 		const struct xcap_function *function = &names->functions.at[parked->function];
 
 		if (!parked->function)
@@ -216,7 +219,8 @@ static void print_comments(const struct reading *reading)
 {
 	size_t count = 0, most = terminal_width() ? LINES_SHOWN : SIZE_MAX;
 
-	xcap_array_for_each(comment, &reading->trace.summary.comments) {
+	xcap_array_for_each(comment, &reading->trace.summary.comments)
+	{
 		if (!selects_comment(&reading->filter, comment) || count++ >= most)
 			continue;
 		if (count == 1)
@@ -232,7 +236,8 @@ static void print_parked(const struct xcap_names *names)
 {
 	size_t count = 0, most = terminal_width() ? LINES_SHOWN : SIZE_MAX;
 
-	xcap_array_for_each(parked, &names->parked) {
+	xcap_array_for_each(parked, &names->parked)
+	{
 		if (!parked->function || count++ >= most)
 			continue;
 		if (count == 1)
@@ -285,7 +290,8 @@ static void print_text(const struct reading *reading)
 	print_tallies(trace, "not recorded", true);
 	print_comments(reading);
 	print_parked(&trace->names);
-	xcap_array_for_each(stack, &summary->open_stacks) {
+	xcap_array_for_each(stack, &summary->open_stacks)
+	{
 		if (!selects_thread(&reading->filter, stack->thread.pid, stack->thread.tid))
 			continue;
 		if (!stacks++)

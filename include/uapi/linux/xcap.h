@@ -266,6 +266,7 @@ enum xcap_record_kind {
 	/* arg: the thread. data: the length of the text that follows. */
 	XCAP_RECORD_COMMENT = 0x40, /* text: a little-endian 64-bit value, then the comment */
 	XCAP_RECORD_TRIGGER = 0x41, /* text: likewise, with the reason */
+	XCAP_RECORD_COUNTER = 0x42, /* text: likewise; the value is signed, and then comes a name */
 
 	/* From here on, records only help to read the others, and do not count as events. */
 	XCAP_RECORD_BASE = 0x80, /* arg: the high half of the time; data: of the stack pointer */
