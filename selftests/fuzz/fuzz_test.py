@@ -28,6 +28,10 @@ class Fuzz(xcap.Case):
         self.fuzz("buffer", ("take_known_calls", "xcap_peers_add_module", "xcap_slice_add_system",
                              "xcap_slice_decode"))
 
+    def test_heap(self):
+        self.fuzz("heap", ("read_field", "sort_objects", "evaluate", "leave_out_middle",
+                           "put_edges"))
+
 
 if __name__ == "__main__":
     tap.main()

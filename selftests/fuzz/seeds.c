@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Usage: seeds reader|buffer FOLDER. Writes a target's first inputs, from the model's programs. */
+/* Usage: seeds TARGET FOLDER. Writes a target's first inputs, mostly from the model's programs. */
 #include <err.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "control/note.h"
+#include "fuzz/heap_seed.h"
 #include "fuzz/input.h"
 #include "model/pen.h"
 #include "model/program.h"
@@ -157,7 +158,7 @@ int main(int argc, char **argv)
 	static struct stage stage;
 
 	if (argc != 3)
-		errx(2, "usage: seeds reader|buffer FOLDER");
+		errx(2, "usage: seeds reader|buffer|heap FOLDER");
 	for (u32 seed = 0; seed < SEEDS; seed++) {
 		char *path = xcap_format("%s/seed-%u", argv[2], seed);
 		struct xcap_bytes out = { 0 };
@@ -165,8 +166,12 @@ int main(int argc, char **argv)
 
 		stage_ticks = BUFFER_START_TICKS;
 		stage_init(&stage, BUFFER_CHUNKS, XCAP_START_DRAIN | XCAP_START_CACHED);
-		(strcmp(argv[1], "reader") ? make_buffer_seed : make_reader_seed)(&out, &stage,
-										  seed);
+		if (!strcmp(argv[1], "heap"))
+			make_heap_seed(&out, seed);
+		else if (!strcmp(argv[1], "reader"))
+			make_reader_seed(&out, &stage, seed);
+		else
+			make_buffer_seed(&out, &stage, seed);
 		stage_free(&stage);
 		if (!file || !fwrite(out.at, out.count, 1, file) || fclose(file))
 			err(1, "%s", path);

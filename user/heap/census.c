@@ -57,7 +57,7 @@ static struct member count_node(struct taker *taker, u32 node)
 
 static struct member *count_members(struct taker *taker, const struct xcap_heap_dominators *tree)
 {
-	struct member *members = xcap_zalloc(tree->count, sizeof(*members));
+	struct member *members = xcap_zalloc_table(tree->count, sizeof(*members));
 	const struct xcap_heap_graph *graph = taker->graph;
 
 	for (u32 vertex = 1; vertex < tree->count; vertex++) {
@@ -80,8 +80,8 @@ static struct member *count_members(struct taker *taker, const struct xcap_heap_
 /* The vertices in the tree's own preorder, in which a subtree is a range. */
 static u32 *in_preorder(const struct xcap_heap_dominators *tree, const struct member *members)
 {
-	u32 *next_child = xcap_zalloc(tree->count, sizeof(u32));
-	u32 *order = xcap_zalloc(tree->count, sizeof(u32));
+	u32 *next_child = xcap_zalloc_table(tree->count, sizeof(u32));
+	u32 *order = xcap_zalloc_table(tree->count, sizeof(u32));
 
 	next_child[0] = 1;
 	for (u32 vertex = 1; vertex < tree->count; vertex++) {

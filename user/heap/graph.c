@@ -13,7 +13,8 @@ static void resolve_references(struct xcap_heap_graph *graph, const struct xcap_
 	for (size_t i = 0; i < count; i++) {
 		const struct xcap_heap_reference *soon = &references[min(i + AHEAD, count - 1)];
 
-		xcap_heap_places_prefetch(places, soon->target);
+		xcap_heap_places_prefetch(places, soon->target,
+					  references[min(i + AHEAD + AHEAD, count - 1)].target);
 		__builtin_prefetch(&graph->first[soon->from + 2]);
 		references[i].target = xcap_heap_places_find(places, references[i].target);
 		graph->first[references[i].from + 2] += references[i].target != XCAP_HEAP_NONE;
@@ -81,7 +82,7 @@ static void connect(struct xcap_heap_graph *graph, struct xcap_heap_claims *clai
 	struct xcap_heap_places places;
 
 	xcap_heap_places_init(&places, &graph->shot);
-	graph->first = xcap_zalloc((size_t)graph->nodes + 2, sizeof(u32));
+	graph->first = xcap_zalloc_table((size_t)graph->nodes + 2, sizeof(u32));
 	resolve_references(graph, &places);
 	resolve_roots(graph, &places, claims);
 	for (u32 i = 0; places.outer && i < graph->objects; i++)
@@ -90,7 +91,7 @@ static void connect(struct xcap_heap_graph *graph, struct xcap_heap_claims *clai
 		graph->first[node + 2] += graph->first[node + 1];
 
 	graph->edges.count = graph->edges.capacity = graph->first[graph->nodes + 1];
-	graph->edges.at = xcap_zalloc(graph->edges.count, sizeof(*graph->edges.at));
+	graph->edges.at = xcap_zalloc_table(graph->edges.count, sizeof(*graph->edges.at));
 	add_references(graph);
 	add_nesting(graph, places.outer);
 	xcap_array_for_each(claim, claims)

@@ -154,9 +154,9 @@ void xcap_heap_find_holders(struct xcap_heap_graph *graph, const struct xcap_hea
 {
 	struct search search = { graph, xcap_zalloc(graph->objects / 64 + 1, sizeof(u64)) };
 
-	graph->holder = xcap_zalloc(graph->objects, sizeof(u32));
-	graph->parent = xcap_zalloc(graph->objects, sizeof(u32));
-	graph->order = xcap_zalloc(graph->objects, sizeof(u32));
+	graph->holder = xcap_zalloc_table(graph->objects, sizeof(u32));
+	graph->parent = xcap_zalloc_table(graph->objects, sizeof(u32));
+	graph->order = xcap_zalloc_table(graph->objects, sizeof(u32));
 	search_from_roots(&search, claims);
 	search_leaks(&search);
 	free(search.seen);

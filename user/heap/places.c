@@ -47,8 +47,8 @@ static int outer_first(const void *left, const void *right, void *context)
 /* A radix sort over the bits in which the addresses differ. */
 static struct key *sorted_keys(struct xcap_heap_object *objects, size_t count)
 {
-	struct key *keys = xcap_zalloc(count, sizeof(*keys));
-	struct key *spare = xcap_zalloc(count, sizeof(*keys));
+	struct key *keys = xcap_zalloc_table(count, sizeof(*keys));
+	struct key *spare = xcap_zalloc_table(count, sizeof(*keys));
 	u64 differing = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -78,8 +78,8 @@ static void sort_objects(struct xcap_heap_shot *shot)
 {
 	size_t count = shot->objects.count;
 	struct key *keys = sorted_keys(shot->objects.at, count);
-	struct xcap_heap_object *sorted = xcap_zalloc(count, sizeof(*sorted));
-	u32 *numbers = xcap_zalloc(count, sizeof(*numbers));
+	struct xcap_heap_object *sorted = xcap_zalloc_table(count, sizeof(*sorted));
+	u32 *numbers = xcap_zalloc_table(count, sizeof(*numbers));
 
 	for (size_t i = 0; i < count; i++) {
 		u32 soon = keys[min(i + AHEAD, count - 1)].object;
@@ -112,7 +112,7 @@ static void find_nesting(struct xcap_heap_places *places)
 		while (depth && end_of(&objects[open[depth - 1]]) < end_of(&objects[i]))
 			depth--;
 		if (depth && !places->outer) {
-			places->outer = xcap_zalloc(places->count, sizeof(u32));
+			places->outer = xcap_zalloc_table(places->count, sizeof(u32));
 			memset(places->outer, 0xff, places->count * sizeof(u32));
 		}
 		if (depth)
@@ -143,13 +143,16 @@ static u32 guess(u64 page, u64 address)
 	return (u32)page + ((page >> 32) * (address & ((1 << PAGE_BITS) - 1)) >> PAGE_BITS);
 }
 
-void xcap_heap_places_prefetch(const struct xcap_heap_places *places, u64 address)
+void xcap_heap_places_prefetch(const struct xcap_heap_places *places, u64 soon, u64 later)
 {
-	u64 page = xcap_map_get(&places->pages, address >> PAGE_BITS);
+	u64 page = xcap_map_get(&places->pages, soon >> PAGE_BITS);
 
+	if (places->count)
+		__builtin_prefetch(
+			&places->pages.entries[xcap_hash(later >> PAGE_BITS) & places->pages.mask]);
 	if (page) {
-		__builtin_prefetch(&places->objects[guess(page, address)]);
-		__builtin_prefetch(&places->objects[guess(page, address) + 1]);
+		__builtin_prefetch(&places->objects[guess(page, soon)]);
+		__builtin_prefetch(&places->objects[guess(page, soon) + 1]);
 	}
 }
 

@@ -19,8 +19,8 @@ struct xcap_heap_places {
 void xcap_heap_places_init(struct xcap_heap_places *places, struct xcap_heap_shot *shot);
 /* The innermost object there, or XCAP_HEAP_NONE. */
 u32 xcap_heap_places_find(const struct xcap_heap_places *places, u64 address);
-/* Makes a find that comes soon after quicker. */
-void xcap_heap_places_prefetch(const struct xcap_heap_places *places, u64 address);
+/* Makes coming finds quicker. Give each address as `later`, and some finds on as `soon`. */
+void xcap_heap_places_prefetch(const struct xcap_heap_places *places, u64 soon, u64 later);
 void xcap_heap_places_free(struct xcap_heap_places *places);
 
 #endif

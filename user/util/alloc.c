@@ -4,12 +4,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "util/alloc.h"
 
 #define LIMIT_VARIABLE "XCAP_MEMORY_MIB"
 /* Asking what is in use takes a walk over the free lists. */
 #define CHECK_EVERY (32 << 20)
+#define HUGE_PAGE_SIZE (2UL << 20)
 
 static u64 allowed, unchecked;
 
@@ -59,6 +61,16 @@ void *xcap_zalloc(size_t count, size_t size)
 {
 	charge(count * size);
 	return checked(calloc(count ?: 1, size));
+}
+
+void *xcap_zalloc_table(size_t count, size_t size)
+{
+	char *table = xcap_zalloc(count, size);
+	size_t lead = -(uintptr_t)table % HUGE_PAGE_SIZE;
+
+	if (count * size >= lead + HUGE_PAGE_SIZE)
+		madvise(table + lead, (count * size - lead) & -HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+	return table;
 }
 
 void *xcap_realloc(void *old, size_t count, size_t size)

@@ -15,6 +15,8 @@
 
 never_null void *xcap_zalloc(size_t count, size_t size);
 never_null void *xcap_realloc(void *old, size_t count, size_t size);
+/* For a table that will be filled, and read at random: in huge pages, where the kernel has them. */
+never_null void *xcap_zalloc_table(size_t count, size_t size);
 never_null char *xcap_strdup(const char *text);
 never_null char *xcap_strndup(const char *text, size_t limit);
 never_null printf_like(1, 0) char *xcap_vformat(const char *format, va_list args);
