@@ -7,8 +7,12 @@
 #include "control/note.h"
 #include "model/pen.h"
 #include "model/stage.h"
+#include "probe/listener.h"
 
 #define PROGRAM "/proc/self/exe"
+
+/* A window asks whether a plug-in listens, and a pen has none. */
+__attribute__((weak)) xcap_call_listener *xcap_calls_listener;
 
 void pen_introduce(const struct xcap_buffer *buffer)
 {
