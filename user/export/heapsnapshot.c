@@ -40,6 +40,7 @@ struct snapshot {
 	XCAP_ARRAY(const char *) strings;
 	struct xcap_map string_numbers; /* by address */
 	struct xcap_map ids;
+	u64 clashes; /* of ids; it makes each new try differ from all before */
 	const char *separator;
 };
 
@@ -55,7 +56,7 @@ static u32 string_of(struct snapshot *snapshot, const char *text)
 /* DevTools compares two snapshots by ids, so an object's must not depend on its neighbours. */
 static u32 id_of(struct snapshot *snapshot, u64 address)
 {
-	for (u64 hash = xcap_hash(address);; hash = xcap_hash(hash + snapshot->ids.count)) {
+	for (u64 hash = xcap_hash(address);; hash = xcap_hash(++snapshot->clashes)) {
 		u32 id = (hash & ((1U << ID_BITS) - 1)) * 2 + 1;
 
 		if (id > 1 && !xcap_map_get(&snapshot->ids, id)) {
