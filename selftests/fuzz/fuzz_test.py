@@ -29,8 +29,8 @@ class Fuzz(xcap.Case):
                              "xcap_slice_decode"))
 
     def test_heap(self):
-        self.fuzz("heap", ("read_field", "sort_objects", "evaluate", "leave_out_middle",
-                           "put_edges"))
+        self.fuzz("heap", ("read_field", "outer_first", "evaluate", "xcap_heap_route_path",
+                           "put_edge"))
 
 
 if __name__ == "__main__":
