@@ -134,7 +134,8 @@ static void *race(void *argument)
 	int64_t end = now_ns() + 2000 * MS;
 	int own_fd = device_open();
 
-	while (now_ns() < end) {
+	/* However slow the guest is, each has its turn at both. */
+	while (now_ns() < end || !racer->starts || !racer->maps) {
 		__u64 dice = next_random(&racer->seed);
 		int err, fd = dice & 1 ? own_fd : racer->shared_fd;
 
