@@ -155,6 +155,9 @@ static void summarize(const char *name, const struct xcap_heap_finishing *shot)
 	if (flags & XCAP_HEAP_LATE)
 		cli_say("the plug-in was attached late: older objects are unknown, and what only "
 			"they hold looks unreachable");
+	else if (!shot->objects)
+		cli_say("if you expected some: an allocator that is linked into the executable is "
+			"not followed, so link it as a shared library");
 	if (flags & XCAP_HEAP_ROOTS_MISSING)
 		cli_say("not all roots could be read, such as the registers of a thread that was "
 			"left asleep: what only they hold looks unreachable");

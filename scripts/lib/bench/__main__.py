@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 
-GROUPS = ["calls", "sqlite", "switches", "reading", "slow", "export", "view", "heapread"]
+GROUPS = ["calls", "sqlite", "switches", "reading", "slow", "export", "view", "heap", "heapread"]
 
 
 def main(rounds: int, groups: list[str]) -> int:
