@@ -70,6 +70,16 @@ class Page(xcap.Case):
         self.assertEqual(len(trace.durations()["leaf"]), 351010)
         self.assertIn("main", [stacks[0][0] for stacks in trace.checkpoints[0] if stacks[0]])
 
+    def test_parked_functions(self):
+        self.xcapctl("record", "--source", "none", "--budget", 1, "--", xcap.PROGRAMS / "puppet",
+                     "calls", 100000, "frame", 1)
+        trace = page.Trace((self.dir / "trace.bin").read_bytes())
+        [(function, time, reason, turn)] = trace.tables[page.PARKED].values()
+        self.assertEqual((trace.tables[page.FUNCTIONS][function][2], reason), (b"leaf", 1))
+        self.assertEqual([(each.time, each.value) for each in trace.system if each.kind == 15],
+                         [(time, turn)])
+        self.assertEqual(self.json("info")["parked"][0]["time_ns"], time)
+
 
 class Growth(xcap.Case):
     def check(self, setup=forge.setup(), names=forge.names(*NAMES), extra=(),

@@ -11,7 +11,7 @@ ZSTD.ZSTD_compress.restype = ZSTD.ZSTD_decompress.restype = ctypes.c_size_t
 HEADER = b"XCAP\r\n\x1a\n" + struct.pack("<II", 1, 1)
 BLOCK_MAGIC = b"\xb1xcb"
 SETUP, NAMES, SLICE, CHECKPOINT, SUMMARY, INDEX, END = range(1, 8)
-MODULES, FUNCTIONS, SITES, HANDLERS = range(4)
+MODULES, FUNCTIONS, SITES, HANDLERS, PARKED = range(5)
 ENTRY, EXIT = 0, 1
 TALLY_OF = {0: "switch", 1: "wakeup", 2: "migrate", 3: "softirq", 4: "softirq", 5: "tasklet",
             6: "tasklet", 7: "irq", 8: "irq", 11: "comment", 12: "trigger", 16: "counter"}
@@ -85,7 +85,8 @@ class Trace:
     def read_names(self, fields):
         while fields.more():
             table, number, blob = fields.take("nnb")
-            self.tables[table][number] = Fields(blob).take(("bb", "nnbb", "nnnnnn", "b")[table])
+            layout = ("bb", "nnbb", "nnnnnn", "b", "nnnn")[table]
+            self.tables[table][number] = Fields(blob).take(layout)
 
     def read_slice(self, fields):
         def step():
@@ -122,6 +123,8 @@ class Trace:
         fields.number()
         fields.list(lambda: (fields.take("nnnbnnn"), fields.list("nn")))
         self.checkpoints.append(fields.list(thread))
+        if self.tables[PARKED]:
+            fields.list("nn")
 
     def read_summary(self, fields):
         _, self.end, *_ = fields.take("nnnnnnnn")

@@ -8,6 +8,7 @@
 #include "control/snapshot.h"
 #include "control/sys.h"
 #include "probe/listener.h"
+#include "probe/park.h"
 #include "probe/process.h"
 #include "probe/thread.h"
 
@@ -49,9 +50,11 @@ int xcap_start(const struct xcap_start_opts *opts)
 						   xcap_capture_start(&capture, &args, true);
 	if (err == -ENODEV)
 		err = xcap_capture_start(&capture, &args, false);
-	if (!err)
-		xcap_capture_close(&capture);
-	return err;
+	if (err)
+		return err;
+	xcap_capture_close(&capture);
+	xcap_park_wake();
+	return 0;
 }
 
 int xcap_stop(void)

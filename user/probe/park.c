@@ -3,7 +3,6 @@
 
 #include "control/park_list.h"
 #include "control/sys.h"
-#include "probe/listener.h"
 #include "probe/modules.h"
 #include "probe/park.h"
 #include "probe/process.h"
@@ -63,14 +62,6 @@ static bool is_settled(u64 capture)
 	return !owner || (capture ? owner == capture : owner >= FOR_GOOD);
 }
 
-static void release_gate(void *gate)
-{
-	if (!load_acquire(xcap_calls_listener))
-		xcap_process_map_gate(gate);
-	if (load_acquire(xcap_calls_listener))
-		xcap_process_open_gate(gate);
-}
-
 /* Returns false if the right to write the code has gone since. */
 static bool restore_all(void)
 {
@@ -81,7 +72,7 @@ static bool restore_all(void)
 
 		all &= !xcap_sites_restore(sites);
 		if (held_open)
-			release_gate(sites->gate);
+			xcap_process_map_gate(sites->gate);
 	}
 	WRITE_ONCE(park.applied, 0);
 	WRITE_ONCE(park.error, 0);
