@@ -11,6 +11,7 @@ from lib import tap, xcap
 
 SAMPLE = xcap.ROOT / "selftests/install/sample"
 MULTIARCH = "lib/x86_64-linux-gnu"
+MONO = ["mono"] if (xcap.BUILD / "lib/libmono-profiler-xcap.so").exists() else []
 
 
 class Installing(xcap.Case):
@@ -28,7 +29,8 @@ class Installing(xcap.Case):
     def test_multiarch_works_where_it_is_moved(self):
         self.make("install", f"LIBDIR={MULTIARCH}")
         prefix = shutil.move(self.root / "opt/xcap", self.dir / "moved")
-        self.run_command(SAMPLE / "try", env={**os.environ, "PATH": f"{prefix}/bin:/usr/bin:/bin"})
+        self.run_command(SAMPLE / "try", *MONO,
+                         env={**os.environ, "PATH": f"{prefix}/bin:/usr/bin:/bin"})
         for program in "app", "build/app":
             self.assertIn(f"=> {prefix}/{MULTIARCH}/libxcap.so.1 ",
                           output("ldd", self.dir / program))

@@ -15,7 +15,9 @@ char *libraries_find(const char *name, const char *what)
 	char *self = realpath("/proc/self/exe", NULL), *guess = NULL, *path = NULL;
 
 	if (self) {
-		guess = xcap_format("%.*s/../lib/%s", (int)(strrchr(self, '/') - self), self, name);
+		*strrchr(self, '/') = '\0';
+		/* Under multiarch, lib/xcap is a link that leads to them. */
+		guess = xcap_format("%s/../lib/xcap/../%s", self, name);
 		path = realpath(guess, NULL);
 	}
 	if (!path)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The libraries that xcapctl hands to a command, which lie in ../lib from its own folder. */
+/* The libraries that xcapctl hands to a command, found from its own folder. */
 #ifndef XCAP_XCAPCTL_LIBRARIES_H
 #define XCAP_XCAPCTL_LIBRARIES_H
 
