@@ -64,8 +64,7 @@ static int take_slot(const struct xcap_plugin *plugin, const struct xcap_request
 	struct xcap_slot *vacant = NULL;
 	int err;
 
-	xcap_for_each_plugin(slot)
-	{
+	xcap_for_each_plugin(slot) {
 		if (is_twin(slot, plugin, request))
 			return xcap_refuse(outcome, EEXIST, "already loaded: %s has id %u%s",
 					   slot->name, slot->host.id,
@@ -143,8 +142,7 @@ static void tell_of_capture(void)
 {
 	u64 running = xcap_private_capture();
 
-	xcap_for_each_plugin(slot)
-	{
+	xcap_for_each_plugin(slot) {
 		struct xcap_capture_event event = { sizeof(event), XCAP_EVENT_LATE, slot->capture };
 		u32 bit = xcap_slot_bit(slot) & xcap_pair_listeners(EVENT_CAPTURE_START);
 
@@ -215,8 +213,7 @@ int xcap_plugins_add(const struct xcap_plugin *plugin, void *library, struct xca
 
 int xcap_plugins_find(const char *name, struct xcap_outcome *outcome)
 {
-	xcap_for_each_plugin(slot)
-	{
+	xcap_for_each_plugin(slot) {
 		char id[sizeof("4294967295")];
 
 		snprintf(id, sizeof(id), "%u", slot->host.id);
@@ -266,8 +263,7 @@ static bool see_off_leavers(bool unload)
 {
 	bool waiting = false;
 
-	xcap_for_each_plugin(slot)
-	{
+	xcap_for_each_plugin(slot) {
 		if (slot->phase != SLOT_LEAVING)
 			continue;
 		if (xcap_marks_collect() & xcap_slot_bit(slot)) {
@@ -287,8 +283,7 @@ u32 xcap_plugins_tend(void)
 {
 	u32 sleep_ms = XCAP_WAIT_FOREVER;
 
-	xcap_for_each_plugin(slot)
-	{
+	xcap_for_each_plugin(slot) {
 		if (slot->phase == SLOT_ACTIVE && (READ_ONCE(slot->status) & STATUS_SILENCED))
 			xcap_plugins_dismiss(slot, XCAP_DETACH_SELF);
 	}
@@ -307,8 +302,7 @@ void xcap_plugins_forked(void)
 {
 	xcap_threads_forked();
 	xcap_roster_forked(&xcap_modules);
-	xcap_for_each_plugin(slot)
-	{
+	xcap_for_each_plugin(slot) {
 		if (is_loaded(slot) && slot->plugin.forked)
 			slot->plugin.forked(slot->state);
 	}
@@ -320,8 +314,7 @@ void xcap_plugins_exit(void)
 	xcap_threads_survey(false);
 	follow_masks();
 	xcap_deliver(EVENT_PROCESS_EXIT, NULL, ALL_SLOTS);
-	xcap_for_each_plugin(slot)
-	{
+	xcap_for_each_plugin(slot) {
 		if (is_loaded(slot))
 			xcap_plugins_dismiss(slot, XCAP_DETACH_EXIT);
 	}

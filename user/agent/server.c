@@ -65,8 +65,7 @@ static void list(struct client *client)
 	struct xcap_listed_plugin plugins[XCAP_PLUGINS_MAX] = { 0 }, *next = plugins;
 	struct xcap_message reply = { .text = "", .data = plugins };
 
-	xcap_for_each_plugin(slot)
-	{
+	xcap_for_each_plugin(slot) {
 		if (slot->phase == SLOT_FREE)
 			continue;
 		next->id = slot->host.id;
@@ -183,8 +182,7 @@ static struct client *make_room(void)
 {
 	struct client *oldest = clients;
 
-	for_each_client(client)
-	{
+	for_each_client(client) {
 		if (!client->socket.inode && !client->leaver)
 			return client;
 		if (!client->leaver != !oldest->leaver ? !client->leaver :
@@ -212,8 +210,7 @@ bool xcap_server_serve(int listener)
 		*client = (struct client){ .serial = ++serial };
 		xcap_descriptor_adopt(&client->socket, fd);
 	}
-	for_each_client(client)
-	{
+	for_each_client(client) {
 		if (is_unheard(client))
 			serve(client);
 	}
@@ -232,7 +229,8 @@ static void give_up(struct client *client)
 			   "detach it again later",
 			   slot->name),
 	       &outcome);
-	for_each_client(other) awaited |= other->leaver == slot;
+	for_each_client(other)
+		awaited |= other->leaver == slot;
 	if (!awaited)
 		slot->phase = SLOT_SILENT;
 }
@@ -241,8 +239,7 @@ u32 xcap_server_settle(void)
 {
 	u64 now = xcap_clock_monotonic(), sleep_ms = XCAP_WAIT_FOREVER;
 
-	for_each_client(client)
-	{
+	for_each_client(client) {
 		struct xcap_slot *slot = client->leaver;
 
 		if (!slot)
@@ -262,8 +259,7 @@ int xcap_server_watch(struct pollfd *fds)
 {
 	int count = 0;
 
-	for_each_client(client)
-	{
+	for_each_client(client) {
 		if (is_unheard(client))
 			fds[count++] = (struct pollfd){ client->socket.fd, POLLIN };
 	}
@@ -272,5 +268,6 @@ int xcap_server_watch(struct pollfd *fds)
 
 void xcap_server_forget(void)
 {
-	for_each_client(client) drop(client);
+	for_each_client(client)
+		drop(client);
 }

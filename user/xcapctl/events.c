@@ -139,8 +139,7 @@ static void print_details(struct printer *printer, const struct xcap_system_even
 		return;
 	case XCAP_SYSTEM_PARKED:
 		printf(" turn=%llu", event->value);
-		xcap_array_for_each(parked, &names->parked)
-		{
+		xcap_array_for_each(parked, &names->parked) {
 			if (parked->turn != event->value || !parked->function)
 				continue;
 			putchar(' ');
@@ -187,8 +186,7 @@ static void print_slice(struct printer *printer, const struct xcap_slice *slice)
 	struct xcap_merged event;
 	struct xcap_merge merge;
 
-	xcap_array_for_each(run, &slice->runs)
-	{
+	xcap_array_for_each(run, &slice->runs) {
 		struct xcap_who *who = task_of(printer, run->thread.tid);
 
 		who->pid = run->thread.pid;

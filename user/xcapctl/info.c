@@ -80,8 +80,7 @@ static const char *clock_name(const struct xcap_trace *trace)
 static void print_remarks_json(struct xcap_json *json, const struct reading *reading, bool triggers)
 {
 	xcap_json_open(json, triggers ? "triggers" : "comments", '[');
-	xcap_array_for_each(comment, &reading->trace.summary.comments)
-	{
+	xcap_array_for_each(comment, &reading->trace.summary.comments) {
 		if (comment->trigger == triggers && selects_comment(&reading->filter, comment))
 			reading_comment_json(json, comment);
 	}
@@ -91,8 +90,7 @@ static void print_remarks_json(struct xcap_json *json, const struct reading *rea
 static void print_stacks_json(struct xcap_json *json, const struct reading *reading)
 {
 	xcap_json_open(json, "open_stacks", '[');
-	xcap_array_for_each(stack, &reading->trace.summary.open_stacks)
-	{
+	xcap_array_for_each(stack, &reading->trace.summary.open_stacks) {
 		if (!selects_thread(&reading->filter, stack->thread.pid, stack->thread.tid))
 			continue;
 		xcap_json_open(json, NULL, '{');
@@ -118,8 +116,7 @@ static const char *reason_name(const struct xcap_parked *parked)
 static void print_parked_json(struct xcap_json *json, const struct xcap_names *names)
 {
 	xcap_json_open(json, "parked", '[');
-	xcap_array_for_each(parked, &names->parked)
-	{
+	xcap_array_for_each(parked, &names->parked) {
 		const struct xcap_function *function = &names->functions.at[parked->function];
 
 		if (!parked->function)
@@ -219,8 +216,7 @@ static void print_comments(const struct reading *reading)
 {
 	size_t count = 0, most = terminal_width() ? LINES_SHOWN : SIZE_MAX;
 
-	xcap_array_for_each(comment, &reading->trace.summary.comments)
-	{
+	xcap_array_for_each(comment, &reading->trace.summary.comments) {
 		if (!selects_comment(&reading->filter, comment) || count++ >= most)
 			continue;
 		if (count == 1)
@@ -236,8 +232,7 @@ static void print_parked(const struct xcap_names *names)
 {
 	size_t count = 0, most = terminal_width() ? LINES_SHOWN : SIZE_MAX;
 
-	xcap_array_for_each(parked, &names->parked)
-	{
+	xcap_array_for_each(parked, &names->parked) {
 		if (!parked->function || count++ >= most)
 			continue;
 		if (count == 1)
@@ -290,8 +285,7 @@ static void print_text(const struct reading *reading)
 	print_tallies(trace, "not recorded", true);
 	print_comments(reading);
 	print_parked(&trace->names);
-	xcap_array_for_each(stack, &summary->open_stacks)
-	{
+	xcap_array_for_each(stack, &summary->open_stacks) {
 		if (!selects_thread(&reading->filter, stack->thread.pid, stack->thread.tid))
 			continue;
 		if (!stacks++)
