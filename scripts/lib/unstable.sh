@@ -19,7 +19,7 @@ unstable_fetch() {
 	settings=$(apt-config dump Acquire::{http,https,Check-Valid-Until,Check-Date})
 	# In a namespace, so that an interrupted run leaves nothing mounted in the cache.
 	quietly unshare --mount mmdebstrap --variant=essential --include="${UNSTABLE_PACKAGES[*]}" \
-		--dpkgopt=force-unsafe-io --dpkgopt='path-exclude=/usr/share/doc/*' \
+		--dpkgopt=force-unsafe-io \
 		${settings:+"--aptopt=$settings"} unstable . "$(apt_derive_sources unstable)"
 }
 

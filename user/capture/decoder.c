@@ -89,7 +89,8 @@ static noinline size_t take_known_calls(const struct work *work, const struct st
 	/* Within one base, both the time and the stack pointer can be worked on in 32 bits. */
 	const u32 first = records[-1].time, context = stretch->context;
 	const u64 ticks = work->stream->time_high | first, slope = decoder->scale.slope;
-	const u64 span = min(min(stretch->until - ticks, (u64)INT32_MAX), (1ULL << 32) - first);
+	const u64 reach = min(stretch->until - ticks, (u64)INT32_MAX);
+	const u64 span = min(reach, (1ULL << 32) - first);
 	u32 last_ticks = 0, last_ns = 0, last_sp = records[-1].arg;
 	size_t i;
 

@@ -30,13 +30,16 @@ static long read_proc(u32 pid, const char *file, char *text, size_t size)
 /* The number in that column of the line, counting from 0. */
 static u32 status_number(const char *status, const char *label, int column)
 {
-	char *at = strstr(status, label);
+	const char *at = strstr(status, label);
 	u32 number = UINT32_MAX;
+	char *end;
 
 	if (at)
 		at += strlen(label);
-	for (; at && column >= 0; column--)
-		number = strtoul(at, &at, 10);
+	for (; at && column >= 0; column--) {
+		number = strtoul(at, &end, 10);
+		at = end;
+	}
 	return number;
 }
 

@@ -5,6 +5,8 @@
 
 void *xcap_array_grow(void *at, size_t *capacity, size_t wanted, size_t size)
 {
-	*capacity = max(max(wanted, *capacity * 2), (size_t)FIRST_CAPACITY);
+	size_t doubled = max(*capacity * 2, (size_t)FIRST_CAPACITY);
+
+	*capacity = max(wanted, doubled);
 	return xcap_realloc(at, *capacity, size);
 }
