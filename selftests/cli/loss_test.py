@@ -145,6 +145,21 @@ class NoRoom(sandbox.Case):
         info = self.json("info")
         self.assertEqual(info["events"] + info["overwritten_events"], 2 * 500002 - 1 + 1 + 1)
 
+    def test_shm_that_fills_under_a_stalled_collector_gives_no_sigbus(self):
+        self.mount("/dev/shm", "48M")
+        collector = self.launch_record("wait", "calls", 700000, "wait", flags=("--buffer", 32))
+        self.reached(collector)
+        collector.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, collector.pid, os.WSTOPPED)
+        self.fill("/dev/shm")
+        self.resume(collector)
+        self.reached(collector)
+        collector.send_signal(signal.SIGCONT)
+        self.finish(collector)
+        info = self.json("info")
+        self.assertGreater(info["events"], 500000)
+        self.assertEqual(info["events"] + info["lost_events"], 2 * (700000 + 4))
+
     def test_default_buffer_gives_way_to_a_small_shm(self):
         self.mount("/dev/shm", "16M")
         self.xcapctl("record", "--source", "none", PUPPET, "calls", 20)

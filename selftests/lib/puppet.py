@@ -56,8 +56,12 @@ class Case(xcap.Case):
         return errors
 
     def wait_until(self, condition):
+        """A file that it asks about need not be there yet."""
         deadline = time.monotonic() + xcap.TIMEOUT
-        while not condition():
+        while True:
+            with contextlib.suppress(FileNotFoundError):
+                if condition():
+                    return
             self.assertLess(time.monotonic(), deadline, "waited in vain")
             time.sleep(0.01)
 

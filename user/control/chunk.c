@@ -136,6 +136,16 @@ static void wipe_cold(const struct xcap_buffer *buffer, u32 index)
 	__asm__ volatile("sfence" ::: "memory");
 }
 
+/* One call for all its pages, and an error where a store would get SIGBUS. */
+static bool populate(const struct xcap_buffer *buffer, u32 index)
+{
+	long err = buffer->in_module ? 0 :
+				       xcap_sys(SYS_madvise, xcap_buffer_records(buffer, index),
+						buffer->geometry.chunk_size, MADV_POPULATE_WRITE);
+
+	return err != -EFAULT && err != -ENOMEM;
+}
+
 /* Returns a zeroed chunk, or -1. */
 static int take(const struct xcap_buffer *buffer, bool sees_pids)
 {
@@ -147,7 +157,7 @@ static int take(const struct xcap_buffer *buffer, bool sees_pids)
 		u64 ticket = fetch_add(buffer->header->head, 1);
 
 		if (ticket < buffer->geometry.chunk_count) {
-			index = (int)ticket;
+			index = populate(buffer, ticket) ? (int)ticket : -1;
 		} else if (ring && evict(buffer, ticket, sees_pids)) {
 			index = (int)(ticket % buffer->geometry.chunk_count);
 			wipe_cold(buffer, index);

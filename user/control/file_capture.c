@@ -2,6 +2,7 @@
 #include <linux/falloc.h>
 #include <sys/file.h>
 #include <sys/resource.h>
+#include <sys/statfs.h>
 #include <sys/sysinfo.h>
 
 #include "control/clock.h"
@@ -13,6 +14,7 @@
 
 /* The file has this name until it is whole, so a start that is killed leaves one at most. */
 #define UNFINISHED "new"
+#define RESERVED_FOR_DRAINING (8ULL << 20)
 
 /* Asking tmpfs for more than the machine has would call the OOM killer, not fail. */
 static int check_room(u64 size)
@@ -26,6 +28,33 @@ static int check_room(u64 size)
 		return -ENOMEM;
 	xcap_sys(SYS_getrlimit, RLIMIT_FSIZE, &limit);
 	return size > limit.rlim_cur ? -EFBIG : 0;
+}
+
+static bool can_populate(void)
+{
+	return !xcap_sys(SYS_madvise, 0, 0, MADV_POPULATE_WRITE);
+}
+
+/*
+ * A page that a probe can't get would be a SIGBUS in the program, so the file gets its memory now.
+ * But a command's collector reuses the first few chunks for as long as it keeps up. The rest only
+ * has to fit: a writer asks for such a chunk's pages as it claims it.
+ */
+static int reserve(int fd, const struct xcap_geometry *geometry, const struct xcap_start_args *args)
+{
+	u64 size = geometry->ledger_size + geometry->payload_size, now = size;
+	struct statfs room;
+	int err;
+
+	xcap_zero(&room, sizeof(room));
+	xcap_sys(SYS_fstatfs, fd, &room);
+	if (args->scope == XCAP_SCOPE_COMMAND && (args->flags & XCAP_START_DRAIN) &&
+	    room.f_bavail * room.f_bsize >= size && can_populate())
+		now = min(size, geometry->ledger_size + RESERVED_FOR_DRAINING);
+	do {
+		err = (int)xcap_sys(SYS_fallocate, fd, 0, 0, now);
+	} while (err == -EINTR);
+	return err ?: (int)xcap_sys(SYS_ftruncate, fd, size);
 }
 
 static int create_file(struct xcap_capture *capture, int dir, const struct xcap_start_args *args)
@@ -49,10 +78,7 @@ static int create_file(struct xcap_capture *capture, int dir, const struct xcap_
 	if (capture->fd < 0)
 		return capture->fd;
 	xcap_sys(SYS_fchmod, capture->fd, 0600);
-	/* Now, because a page that a probe can't get later would be a SIGBUS in the program. */
-	do {
-		err = (int)xcap_sys(SYS_fallocate, capture->fd, 0, 0, size);
-	} while (err == -EINTR);
+	err = reserve(capture->fd, &geometry, args);
 	if (err)
 		return err;
 
