@@ -69,6 +69,7 @@ class Usage(Case):
         for word in "--xcap-probes=penter", "--xcap-probes=callcap", "--xcap-fastcap", "Examples":
             self.assertIn(word, text)
         self.assertEqual(self.cc(status=2).stderr, text)
+        self.assertLessEqual(max(map(len, text.splitlines())), 80)
 
     def test_mistakes(self):
         self.assert_refused("-O2 -c app.c", "name the compiler first")

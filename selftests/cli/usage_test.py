@@ -22,6 +22,45 @@ class Usage(puppet.Case):
                 self.assertEqual(done.stderr, "")
                 self.assertEqual(self.xcapctl("help", name).stdout, done.stdout)
 
+    def test_help_by_either_way(self):
+        heap = re.findall(r"^  ([a-z]+)  +\S", self.xcapctl("heap", "--help").stdout, re.M)
+        self.assertIn("shot", heap)
+        for words in [[], *([name] for name in self.commands()), *(["heap", n] for n in heap)]:
+            with self.subTest(words):
+                text = self.xcapctl(*words, "--help").stdout
+                self.assertEqual(self.xcapctl("help", *words).stdout, text)
+
+    def test_status_fits_the_terminal(self):
+        self.assertLessEqual(max(map(len, self.screen("status", columns=60).splitlines())), 60)
+
+    def test_unit_as_a_word_of_its_own(self):
+        self.xcapctl("record", "--buffer", "8192", "KiB", "--trigger", "frame>16", "ms", "--", "true")
+        self.assertIn(" 8 MiB", self.xcapctl("info").stdout)
+        self.assert_one_line(self.xcapctl("report", "--from", "2", "s", "--to", "16.6", "ms",
+                                          status=2), "later than")
+        self.xcapctl("report", "--from", "16.6", "ms", "trace.bin", "--to", "2", "s")
+        self.xcapctl("start", "4096", "kb", "--source", "none")
+        self.assertIn("of 4.00 MiB", self.xcapctl("status").stdout)
+        self.xcapctl("stop")
+
+    def test_swapped_operands(self):
+        self.xcapctl("record", "true")
+        self.assert_one_line(self.xcapctl("slow", "trace.bin", "frame", status=2),
+                             "`xcapctl slow frame trace.bin`")
+        (self.dir / "app.heap").touch()
+        self.assert_one_line(self.xcapctl("heap", "why", "app.heap", "Client", status=1),
+                             "name comes first")
+
+    def test_program_without_probes(self):
+        self.xcapctl("record", "true")
+        for name in ("report", "slow"):
+            self.assertIn("built with xcap-cc?", self.xcapctl(name).stdout)
+
+    def test_program_that_is_not_on_the_path(self):
+        (self.dir / "my-app").touch(0o755)
+        for name in ("record", "run"):
+            self.assert_one_line(self.xcapctl(name, "my-app", status=127), r"put \./ before it")
+
     def test_unknown_option(self):
         for name in self.commands():
             with self.subTest(name):
@@ -56,6 +95,7 @@ class Usage(puppet.Case):
                 (["report", "--from", "2s", "--to", "1s"], "later than"),
                 (["report", "--tree", "--callers", "main"], "one view"),
                 (["report", "a", "b"], "unexpected argument 'b'"),
+                (["heap", "shot", "1", "-o", "x", "--timeout", "30"], "give it a unit"),
                 (["events", "--pid", "me"], "whole number"),
                 (["\x1b[2J\n"], r"\\x1b\[2J\\n")):
             with self.subTest(words):

@@ -23,7 +23,7 @@ static const char help[] =
 	"                         (gcc only, and its default)\n"
 	"  --xcap-probes=callcap  the hooks of -finstrument-functions (clang's default);\n"
 	"                         under gcc they also record inlined functions\n"
-	"  --xcap-fastcap         also records calls into code without probes, such as libc\n"
+	"  --xcap-fastcap         also records calls into unprobed code, such as libc\n"
 	"\n"
 	"Examples:\n"
 	"  xcap-cc gcc -O2 app.c -o app\n"
@@ -88,6 +88,7 @@ int main(int argc, char **argv)
 {
 	static struct cc_command command;
 	const char *conflict;
+	int err;
 
 	if (!strcmp(basename(argv[0]), "as"))
 		return cc_assembler_main(argv);
@@ -113,6 +114,8 @@ int main(int argc, char **argv)
 		add_flags(&command);
 	*xcap_array_add(&command.words) = NULL;
 	execvp(command.words.at[0], command.words.at);
-	fprintf(stderr, "xcap-cc: can't run %s: %s\n", command.words.at[0], strerror(errno));
-	return errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	err = errno;
+	fprintf(stderr, "xcap-cc: can't run %s: %s; the first argument names the compiler\n",
+		command.words.at[0], strerror(err));
+	return err == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }

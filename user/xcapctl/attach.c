@@ -9,7 +9,7 @@
 #include "xcapctl/live.h"
 
 static const char attach_help[] =
-	"Usage: xcapctl attach PID PLUGIN [--data TEXT | --data-file FILE] [--timeout TIME]\n"
+	"Usage: xcapctl attach PID PLUGIN [OPTIONS]\n"
 	"\n"
 	"Loads PLUGIN, a shipped name or a path, into a process that runs the agent, and\n"
 	"prints its id and its own result.\n"
@@ -50,15 +50,6 @@ struct order {
 	struct xcap_attach_opts opts;
 };
 
-static u32 timeout_ms(const char *text)
-{
-	u64 ns = cli_duration("--timeout", text);
-
-	if (ns < NSEC_PER_MSEC)
-		cli_usage_error("--timeout '%s' is under 1ms; give it a unit, as in 5s", text);
-	return min(ns / NSEC_PER_MSEC, (u64)INT_MAX);
-}
-
 static void parse(struct order *order, int argc, char **argv)
 {
 	int option;
@@ -66,7 +57,7 @@ static void parse(struct order *order, int argc, char **argv)
 	*order = (struct order){ .opts.size = sizeof(order->opts) };
 	while ((option = cli_next_option(argc, argv)) != -1) {
 		if (option == OPTION_WAIT) {
-			order->opts.timeout_ms = timeout_ms(optarg);
+			order->opts.timeout_ms = cli_timeout_ms(optarg);
 		} else if (order->opts.data || order->data_file) {
 			cli_usage_error("give only one --data or --data-file");
 		} else if (option == OPTION_DATA) {

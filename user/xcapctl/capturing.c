@@ -46,7 +46,7 @@ u32 capture_parse_size(const char *text)
 {
 	u64 mib;
 
-	if (!xcap_parse_mib(text, &mib))
+	if (!xcap_parse_mib(cli_join_unit(text, xcap_parse_mib), &mib))
 		cli_usage_error("'%s' is no size such as 32, 32M or 1GiB", text);
 	return min(mib, (u64)UINT32_MAX);
 }

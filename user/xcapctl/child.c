@@ -98,6 +98,15 @@ static void reap(struct child *child, int options)
 	}
 }
 
+void child_say_cannot_run(const char *command, int err)
+{
+	if (err == ENOENT && !strchr(command, '/'))
+		cli_say("%s: command not found%s", command,
+			access(command, X_OK) ? "" : "; put ./ before it to run the one here");
+	else
+		cli_say("can't run %s: %s", command, strerror(err));
+}
+
 int child_run(struct child *child)
 {
 	int err = 0;
@@ -108,12 +117,8 @@ int child_run(struct child *child)
 	if (!failed)
 		return 0;
 	reap(child, 0);
-	if (err == ENOENT && !strchr(child->argv[0], '/'))
-		return cli_fail("%s: command not found%s", child->argv[0],
-				access(child->argv[0], X_OK) ?
-					"" :
-					"; put ./ before it to run the one here");
-	return cli_fail("can't run %s: %s", child->argv[0], strerror(err));
+	child_say_cannot_run(child->argv[0], err);
+	return EXIT_FAILURE;
 }
 
 void child_cancel(struct child *child)

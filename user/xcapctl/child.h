@@ -35,5 +35,7 @@ void child_cancel(struct child *child);
 void child_wait(struct child *child, u64 ns);
 /* Once it has exited: whether processes that it started still run. */
 bool child_left_others(void);
+/* Explains the errno of a failed exec. */
+void child_say_cannot_run(const char *command, int err);
 
 #endif

@@ -10,6 +10,7 @@
 #include "xcapctl/cli.h"
 
 const struct command *cli_command;
+static char **command_words;
 
 static void say(const char *format, va_list args, const char *suffix)
 {
@@ -69,6 +70,7 @@ int cli_next_option(int argc, char **argv)
 		snprintf(letters, sizeof(letters), "%s:h%s", own[0] == '+' ? "+" : "",
 			 own + (own[0] == '+'));
 	}
+	command_words = argv;
 	opterr = 0;
 	option = getopt_long(argc, argv, letters, options.at, NULL);
 	if (option == OPTION_HELP || option == 'h') {
@@ -93,13 +95,37 @@ void cli_limit_operands(int argc, char **argv, int most)
 		cli_usage_error("unexpected argument '%s'", argv[optind + most]);
 }
 
+const char *cli_join_unit(const char *text, bool (*parse)(const char *text, u64 *value))
+{
+	const char *next = command_words[optind];
+	static char joined[64];
+	char both[sizeof(joined)];
+	u64 value;
+
+	if (!next || !*text || !*next ||
+	    snprintf(both, sizeof(both), "%s %s", text, next) >= (int)sizeof(both) ||
+	    !parse(both, &value))
+		return text;
+	optind++;
+	return strcpy(joined, both);
+}
+
 u64 cli_duration(const char *what, const char *text)
 {
 	u64 ns;
 
-	if (!xcap_parse_duration(text, &ns))
+	if (!xcap_parse_duration(cli_join_unit(text, xcap_parse_duration), &ns))
 		cli_usage_error("%s takes a time such as 16ms or 2s, not '%s'", what, text);
 	return ns;
+}
+
+u32 cli_timeout_ms(const char *text)
+{
+	u64 ns = cli_duration("--timeout", text);
+
+	if (ns < NSEC_PER_MSEC)
+		cli_usage_error("--timeout '%s' is under 1ms; give it a unit, as in 5s", text);
+	return min(ns / NSEC_PER_MSEC, (u64)INT32_MAX);
 }
 
 u64 cli_percent(const char *what, const char *text)

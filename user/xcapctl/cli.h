@@ -74,8 +74,12 @@ printf_like(1, 2) void cli_say(const char *format, ...);
 #define cli_fail(...) (cli_say(__VA_ARGS__), EXIT_FAILURE)
 __attribute__((noreturn)) printf_like(1, 2) void cli_usage_error(const char *format, ...);
 
+/* Returns `text`, or takes the next word too if that is its unit, as in `--from 16.6 ms`. */
+const char *cli_join_unit(const char *text, bool (*parse)(const char *text, u64 *value));
+
 /* Each exits with a message that names `what` if the text is no such value. */
 u64 cli_duration(const char *what, const char *text);
+u32 cli_timeout_ms(const char *text);
 u64 cli_percent(const char *what, const char *text); /* in millionths */
 const char *cli_folder(const char *what, const char *path);
 u64 cli_number(const char *what, const char *text, u64 least, u64 most);

@@ -13,8 +13,8 @@
 static const char help[] =
 	"Usage: xcapctl diff OLD NEW [OPTIONS]\n"
 	"\n"
-	"Lists what changed between two traces, the greatest change in running time first;\n"
-	"without kernel events, in total time. Functions are matched by name.\n"
+	"Lists what changed between two traces, the greatest change in running time\n"
+	"first; without kernel events, in total time. Functions are matched by name.\n"
 	"\n"
 	"  --fail-above PERCENT     exit with 3 if a function's time grew by more\n"
 	"  --min-share PERCENT      ignore for that those under 1 ms, or under this share\n"

@@ -5,8 +5,8 @@
 static const char help[] =
 	"Usage: xcapctl events [FILE] [OPTIONS]\n"
 	"\n"
-	"Prints every record of a trace (trace.bin; - for standard input) in order of time,\n"
-	"one a line: seconds from the start, the thread, the kind, and its details.\n"
+	"Prints every record of a trace (trace.bin; - for standard input) in order of\n"
+	"time, one a line: seconds from the start, the thread, the kind, and its details.\n"
 	"\n" READING_HELP "\n"
 	"Example:\n"
 	"  xcapctl events --from 1.5s --to 1.6s | less\n";

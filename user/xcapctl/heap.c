@@ -9,22 +9,27 @@ static const struct command *const subcommands[] = {
 	&command_heap_why,  &command_heap_export, NULL,
 };
 
+const struct command *heap_find_command(const char *name)
+{
+	for (const struct command *const *command = subcommands; *command; command++) {
+		if (!strcmp((*command)->name + strlen("heap "), name))
+			return *command;
+	}
+	cli_usage_error("unknown command 'heap %s'", name);
+}
+
 static int run(int argc, char **argv)
 {
+	int first;
+
 	while (cli_next_option(argc, argv) != -1)
 		;
 	if (optind == argc)
 		cli_usage_error("heap needs a command");
-	for (const struct command *const *command = subcommands; *command; command++) {
-		if (!strcmp((*command)->name + strlen("heap "), argv[optind])) {
-			int first = optind;
-
-			cli_command = *command;
-			optind = 0;
-			return cli_command->run(argc - first, argv + first);
-		}
-	}
-	cli_usage_error("unknown command 'heap %s'", argv[optind]);
+	first = optind;
+	cli_command = heap_find_command(argv[first]);
+	optind = 0;
+	return cli_command->run(argc - first, argv + first);
 }
 
 const struct command command_heap = {
@@ -32,7 +37,7 @@ const struct command command_heap = {
 	.summary = "show what a program's heap holds, what grew, and who keeps it",
 	.help = "Usage: xcapctl heap COMMAND [OPTIONS]\n"
 		"\n"
-		"A heap shot is the map of a process's live objects and the references between them.\n"
+		"A heap shot maps a process's live objects and the references between them.\n"
 		"\n"
 		"  shot      take one of a running process\n"
 		"  report    show what takes the memory, who holds it, and what has leaked\n"

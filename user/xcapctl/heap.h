@@ -8,4 +8,7 @@
 extern const struct command command_heap_shot, command_heap_report, command_heap_diff,
 	command_heap_why, command_heap_export;
 
+/* Exits if `heap` has none of that name. */
+const struct command *heap_find_command(const char *name);
+
 #endif

@@ -5,8 +5,8 @@
 static const char help[] =
 	"Usage: xcapctl heap diff OLD NEW [OPTIONS]\n"
 	"\n"
-	"Shows the groups of objects that changed between two shots, with the root that holds each.\n"
-	"What grew by the most bytes comes first.\n"
+	"Shows the groups of objects that changed between two shots, with the root that\n"
+	"holds each. What grew by the most bytes comes first.\n"
 	"\n" HEAP_GROUPING_HELP "\n"
 	"Example:\n"
 	"  xcapctl heap diff before.heap after.heap\n";

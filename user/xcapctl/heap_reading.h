@@ -22,10 +22,10 @@ struct heap_reading {
 /* For `heap report` and `heap diff`. */
 extern const struct option heap_grouping_options[];
 
-#define HEAP_GROUPING_HELP                                                                           \
-	"  --by KEY      type, site or holder; by default both type and site. All add the holder.\n" \
-	"  --depth N     tell sites apart by N frames of their stacks (1)\n"                         \
-	"  -n N          show N groups (20; all with --json)\n"                                      \
+#define HEAP_GROUPING_HELP                                                                \
+	"  --by KEY      type, site or holder (both type and site); all add the holder\n" \
+	"  --depth N     tell sites apart by N frames of their stacks (1)\n"              \
+	"  -n N          show N groups (20; all with --json)\n"                           \
 	"  --json        print JSON\n"
 
 /* What a shot's figures must be read with. */

@@ -5,8 +5,9 @@
 static const char help[] =
 	"Usage: xcapctl heap report FILE [OPTIONS]\n"
 	"\n"
-	"Groups a shot's objects, says which root holds each group, and lists what no root reaches\n"
-	"as leaks. A group retains its own bytes and those that are reached only through it.\n"
+	"Groups a shot's objects, says which root holds each group, and lists what no\n"
+	"root reaches as leaks. A group retains its own bytes and those that are reached\n"
+	"only through it.\n"
 	"\n" HEAP_GROUPING_HELP "\n"
 	"Examples:\n"
 	"  xcapctl heap report app.heap\n"

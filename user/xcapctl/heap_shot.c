@@ -17,8 +17,8 @@ static const char help[] =
 	"Usage: xcapctl heap shot PID -o FILE [OPTIONS]\n"
 	"\n"
 	"Saves the map of a running process's live objects and the references between\n"
-	"them. The process needs the heap plug-in, or the Mono module. It stands still for\n"
-	"a moment, and runs on. FILE is written only if the shot is whole.\n"
+	"them. The process needs the heap plug-in, or the Mono module. It stands still\n"
+	"for a moment, and runs on. FILE is written only if the shot is whole.\n"
 	"\n"
 	"  -o, --output FILE   - is standard output; an existing file is kept as FILE.old\n"
 	"  --timeout TIME      how long to wait for the process (120 s)\n"
@@ -202,9 +202,7 @@ static int run(int argc, char **argv)
 		if (option == 'o') {
 			path = optarg;
 		} else if (option == OPTION_WAIT) {
-			u64 ms = cli_duration("--timeout", optarg) / NSEC_PER_MSEC;
-
-			request.opts.timeout_ms = min(ms ?: 1, (u64)INT32_MAX);
+			request.opts.timeout_ms = cli_timeout_ms(optarg);
 		} else {
 			*xcap_array_add(&finishing.debug_dirs) = cli_folder("--debug-dir", optarg);
 		}

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <unistd.h>
+
 #include "heap/routes.h"
 #include "xcapctl/heap_reading.h"
 #include "xcapctl/table.h"
@@ -8,8 +10,9 @@
 static const char help[] =
 	"Usage: xcapctl heap why NAME FILE [OPTIONS]\n"
 	"\n"
-	"Shows the shortest paths from the roots to the objects of a type, or from an allocation\n"
-	"site. Objects that are reached alike share a path, and long chains are folded.\n"
+	"Shows the shortest paths from the roots to the objects of a type, or from an\n"
+	"allocation site. Objects that are reached alike share a path, and long chains\n"
+	"are folded.\n"
 	"\n"
 	"  --depth N     name sites by N frames of their stacks (1)\n"
 	"  -n N          show N paths (10; all with --json)\n"
@@ -170,6 +173,10 @@ static int run(int argc, char **argv)
 	while ((option = cli_next_option(argc, argv)) != -1)
 		heap_take_option(&reading, option);
 	heap_need_operands(argc, argv, 2, "a type's or site's name and a shot are needed");
+	if (!access(argv[optind], F_OK) && access(argv[optind + 1], F_OK) &&
+	    strcmp(argv[optind + 1], "-"))
+		return cli_fail("%s does not exist; the name comes first, and then the shot",
+				argv[optind + 1]);
 	if (heap_open(&graph, &reading, argv[optind + 1], &caveats))
 		return EXIT_FAILURE;
 	xcap_heap_routes_find(&routes, &graph, argv[optind]);

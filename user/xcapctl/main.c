@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "control/clock.h"
+#include "xcapctl/heap.h"
 #include "xcapctl/live.h"
 
 #define VERSION "0.1.0"
@@ -66,7 +67,9 @@ int main(int argc, char **argv)
 		return cli_finish(EXIT_SUCCESS);
 	}
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-		if (argc > 2)
+		if (argc > 3 && find_command(argv[2]) == &command_heap)
+			fputs(heap_find_command(argv[3])->help, stdout);
+		else if (argc > 2)
 			fputs(find_command(argv[2])->help, stdout);
 		else
 			print_help(stdout);

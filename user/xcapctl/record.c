@@ -24,8 +24,8 @@ static const char help[] =
 	"\n"
 	"  -p PID               record a running process, until it exits or Ctrl-C\n"
 	"  --duration TIME      with -p: and no longer than this\n"
-	"  -o FILE              the trace (trace.bin); an existing one is kept as FILE.old\n"
-	"  --buffer SIZE        in MiB unless it has a unit (up to 128, or 32 with --ring)\n"
+	"  -o FILE              the trace (trace.bin); an old one is kept as FILE.old\n"
+	"  --buffer SIZE        in MiB unless it has a unit (up to 128; 32 with --ring)\n"
 	"  --source NAME        kmod, bpf, perf or none; or auto, the first that works\n"
 	"  --no-softirq         leave out softirqs, tasklets and interrupt handlers\n"
 	"  --cache wc|wb        a write-combined buffer, or a cached one (wb)\n"
@@ -36,7 +36,7 @@ static const char help[] =
 	"\n"
 	"  --only GLOB          park all others\n"
 	"  --skip GLOB          park these\n"
-	"  --budget PERCENT     park the hottest short ones, until the probes cost no more\n"
+	"  --budget PERCENT     park the hottest short ones, until probes cost no more\n"
 	"\n"
 	"The flight recorder keeps only the newest events. A trigger, xcap_trigger(), a\n"
 	"crash, or SIGUSR1 to xcapctl saves them as FILE.1, FILE.2 and so on.\n"
@@ -70,8 +70,10 @@ static const struct option long_options[] = {
 /* A bare number would count nanoseconds, which nobody means here. */
 static u64 parse_time(const char *what, const char *text)
 {
-	u64 ns = cli_duration(what, text);
+	u64 ns;
 
+	text = cli_join_unit(text, xcap_parse_duration);
+	ns = cli_duration(what, text);
 	if (ns && !strpbrk(text, "smhSMH"))
 		cli_usage_error("the time '%s' of %s needs a unit, as in 16ms", text, what);
 	return ns;

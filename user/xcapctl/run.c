@@ -21,7 +21,7 @@ static const char help[] =
 	"Becomes COMMAND, with the agent in it and in the programs that it starts. They\n"
 	"need no probes. Plug-ins can then be attached while they run.\n"
 	"\n"
-	"  --plugin NAME[=DATA]  load a shipped plug-in, or one by its path, before main()\n"
+	"  --plugin NAME[=DATA]  load a shipped plug-in, or one by path, before main()\n"
 	"\n"
 	"Example:\n"
 	"  xcapctl run --plugin count=calls.txt -- ./app\n";
@@ -170,7 +170,7 @@ static int run(int argc, char **argv)
 	libraries_offer_to_mono(argv + optind);
 	execvp(argv[optind], argv + optind);
 	err = errno;
-	cli_say("can't run %s: %s", argv[optind], strerror(err));
+	child_say_cannot_run(argv[optind], err);
 	return err == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "xcapctl/slow.h"
 
@@ -10,8 +11,8 @@
 static const char help[] =
 	"Usage: xcapctl slow [FUNCTION] [FILE] [OPTIONS]\n"
 	"\n"
-	"Lists the slowest calls of FUNCTION in a trace (trace.bin; - for standard input),\n"
-	"and says where each one's extra time went, against the typical call:\n"
+	"Lists the slowest calls of FUNCTION in a trace (trace.bin; - for standard\n"
+	"input), and says where each one's extra time went, against the typical call:\n"
 	"\n"
 	"  work        into which callee\n"
 	"  preempted   where, and by which thread\n"
@@ -87,6 +88,10 @@ static int run(int argc, char **argv)
 		else
 			reading_take_option(&reading, option);
 	}
+	if (argc - optind == 2 && holds_trace(argv[optind]) && !names_trace(argv[optind + 1]) &&
+	    access(argv[optind + 1], F_OK))
+		cli_usage_error("the function comes first, as in `xcapctl slow %s %s`",
+				argv[optind + 1], argv[optind]);
 	if (argc - optind > 1 || (optind < argc && !names_trace(argv[optind])))
 		function = argv[optind++];
 	if (reading_open(&reading, argc, argv))

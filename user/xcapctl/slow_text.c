@@ -115,6 +115,10 @@ void slow_print_text(const struct reading *reading, const struct xcap_slow *slow
 	const char *caveat = xcap_verdict_caveat(&reading->trace);
 
 	reading_print_heading(reading);
+	if (!reading->trace.summary.tallies[XCAP_TALLY_ENTER]) {
+		print_wrapped("The trace has no calls: was the program built with xcap-cc?");
+		return;
+	}
 	if (!slow->count) {
 		print_wrapped(
 			"No function has calls that stand out from its others. `xcapctl report` shows where the time went.");

@@ -14,8 +14,8 @@ static const char help[] =
 	"  SIZE                 of the buffer, in MiB unless it has a unit (32)\n"
 	"  --ring               when full, overwrite the oldest events\n"
 	"  --no-softirq         leave out softirqs, tasklets and interrupt handlers\n"
-	"  --cache wc|wb        a write-combined buffer (the module's default) or a cached one\n"
-	"  --source kmod|none   the module, or calls alone (default: kmod if it is loaded)\n"
+	"  --cache wc|wb        write-combined (the module's default), or cached\n"
+	"  --source kmod|none   the module, or calls alone (kmod if it is loaded)\n"
 	"\n"
 	"Example:\n"
 	"  xcapctl start 32; ./app; xcapctl stop; xcapctl dump > trace.bin\n";
@@ -53,9 +53,9 @@ static int run(int argc, char **argv)
 				"--trigger needs a collector, which only `xcapctl record` has; or call xcap_trigger()");
 		capture_take_option(&options, option);
 	}
-	cli_limit_operands(argc, argv, 1);
 	if (optind < argc)
-		options.args.buffer_mib = capture_parse_size(argv[optind]);
+		options.args.buffer_mib = capture_parse_size(argv[optind++]);
+	cli_limit_operands(argc, argv, 0);
 	if (options.source && options.source != &xcap_source_kmod &&
 	    options.source != &xcap_source_none)
 		cli_usage_error("--source %s needs a collector, which only `xcapctl record` has",

@@ -6,6 +6,7 @@
 #include "control/sys.h"
 #include "util/json.h"
 #include "xcapctl/capturing.h"
+#include "xcapctl/table.h"
 
 static const char help[] =
 	"Usage: xcapctl status [--json]\n"
@@ -114,9 +115,9 @@ static void print_text(const struct capture_status *capture, const struct record
 	puts("sources");
 	for (const struct xcap_source_type *const *type = xcap_source_types; *type; type++) {
 		if (xcap_source_check(*type, &why))
-			printf("  %-8s no: %s\n", (*type)->name, why.text);
+			print_item((*type)->name, "no: %s", why.text);
 		else
-			printf("  %-8s yes\n", (*type)->name);
+			print_item((*type)->name, "yes");
 	}
 }
 
