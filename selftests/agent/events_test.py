@@ -15,6 +15,21 @@ MALLOC, CALLOC, ALIGNED, REALLOC, KEPT, NEW, NEW_ARRAY = range(7)
 BLOCKS = [(MALLOC, MALLOC), (CALLOC, MALLOC), *[(ALIGNED, MALLOC)] * 4, (MALLOC, REALLOC),
           (REALLOC, REALLOC), (REALLOC, MALLOC), *[(NEW, NEW), (NEW_ARRAY, NEW_ARRAY)] * 3,
           (MALLOC, REALLOC)]
+NAIVE_REALLOC = """
+#include <malloc.h>
+#include <string.h>
+void *realloc(void *old, size_t bytes)
+{
+    size_t had = malloc_usable_size(old);
+    void *block = malloc(bytes);
+
+    if (block) {
+        memcpy(block, old, had < bytes ? had : bytes);
+        free(old);
+    }
+    return block;
+}
+"""
 
 
 class Case(live.Case):
@@ -52,6 +67,11 @@ class Memory(Case):
 
     def test_over_jemalloc(self):
         self.check_family(LD_PRELOAD=JEMALLOC)
+
+    def test_over_a_realloc_that_calls_malloc(self):
+        self.run_command("gcc", "-shared", "-fPIC", "-fno-builtin", "-xc", "-", "-o", "naive.so",
+                         input=NAIVE_REALLOC)
+        self.check_family(LD_PRELOAD=str(self.dir / "naive.so"))
 
     def test_in_the_constructor_of_a_later_library(self):
         for subject, log in self.each_way("allocation", "module_load"):

@@ -36,6 +36,8 @@ static noinline void *tell_allocation(u32 kind, void *block, size_t bytes, void 
 {
 	struct xcap_self *self = &xcap_self;
 
+	if (self->resizing)
+		return block;
 	/* One that lies deeper was left behind by an exception. */
 	if (self->new_frame >= frame) {
 		/* libstdc++ rounds an aligned new up to its alignment. */
@@ -148,13 +150,18 @@ HOOK(MEMORY_EVENTS, void *, reallocarray, void *old, size_t count, size_t each)
 static void *resize(void *old, size_t bytes, void *const *frame)
 {
 	void *outer = xcap_self.deleted_block, *block;
+	bool nested = xcap_self.resizing;
 
 	/* A size of 0 frees it, and then no allocation need follow. */
 	tell_deallocation(bytes ? XCAP_MEMORY_REALLOC : XCAP_MEMORY_MALLOC, old, frame);
 	xcap_self.told_block = NULL;
 	xcap_self.deleted_block = old;
+	xcap_self.resizing = true;
 	block = REAL(realloc)(old, bytes);
+	xcap_self.resizing = nested;
 	xcap_self.deleted_block = outer;
+	/* Plug-ins pair the two events by their kind, so no operator new may claim the second. */
+	xcap_self.new_frame = NULL;
 	if (!xcap_is_heard(EVENT_ALLOCATION))
 		return block;
 	if (!block && old && bytes)

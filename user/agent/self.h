@@ -23,6 +23,7 @@ struct xcap_self {
 	u32 muted;
 	u8 depth; /* of deliveries */
 	u8 new_kind;
+	bool resizing; /* inside the real realloc(), which may call malloc() */
 };
 
 extern __thread struct xcap_self xcap_self __attribute__((tls_model("initial-exec")));
