@@ -7,6 +7,7 @@
 #include "probe/park.h"
 #include "probe/process.h"
 #include "probe/sites.h"
+#include "probe/thread.h"
 
 /* Any more are recorded in full. */
 #define OBJECTS_MAX 2048
@@ -34,15 +35,31 @@ static bool try_lock(void)
 	return compare_swap(xcap_process.unshared->parking, 0, 1);
 }
 
-static void lock(void)
-{
-	while (!try_lock())
-		xcap_sys(SYS_nanosleep, (&(struct timespec){ .tv_nsec = LOCK_NAP_NS }));
-}
-
 static void unlock(void)
 {
 	store_release(xcap_process.unshared->parking, 0);
+}
+
+/*
+ * Signals are blocked under the lock, as on the slow path: a handler that calls exit()
+ * would wait for it for ever. Returns the mask to restore.
+ */
+static u64 lock_and_block(void)
+{
+	for (;;) {
+		u64 mask = xcap_thread_block_signals();
+
+		if (try_lock())
+			return mask;
+		xcap_thread_restore_signals(mask);
+		xcap_sys(SYS_nanosleep, (&(struct timespec){ .tv_nsec = LOCK_NAP_NS }));
+	}
+}
+
+static void unlock_and_unblock(u64 mask)
+{
+	unlock();
+	xcap_thread_restore_signals(mask);
 }
 
 static u64 capture_of(const struct xcap_link *link)
@@ -252,11 +269,12 @@ static void catch_up(struct xcap_sites *sites)
 void xcap_park_load(void *gate)
 {
 	struct xcap_sites loaded, *sites = objects;
+	u64 mask;
 
 	if (!xcap_sites_init(&loaded, gate))
 		return;
 	loaded.key = xcap_modules_key(gate);
-	lock();
+	mask = lock_and_block();
 	while (sites < objects + objects_used && sites->gate && sites->gate != gate)
 		sites++;
 	if (sites < objects + OBJECTS_MAX && !sites->gate) {
@@ -264,17 +282,18 @@ void xcap_park_load(void *gate)
 		objects_used += sites == objects + objects_used;
 		catch_up(sites);
 	}
-	unlock();
+	unlock_and_unblock(mask);
 }
 
 void xcap_park_unload(const void *gate)
 {
-	lock();
+	u64 mask = lock_and_block();
+
 	for_each_object(sites) {
 		if (sites->gate == gate)
 			xcap_sites_free(sites);
 	}
-	unlock();
+	unlock_and_unblock(mask);
 }
 
 static void park_all(u32 generation)
@@ -298,20 +317,21 @@ void xcap_private_park(bool wanted)
 	static u32 seen;
 	struct xcap_link *link;
 	u32 generation;
+	u64 mask;
 
 	if (READ_ONCE(seen) != xcap_generation())
 		xcap_process_retry_device();
 	generation = xcap_generation();
 	WRITE_ONCE(seen, generation);
 	link = xcap_link_get_fresh(generation);
-	lock();
+	mask = lock_and_block();
 	if (link)
 		settle_locked(link);
 	if (wanted && park.owner == FOR_IDLENESS)
 		restore_all();
 	if (link && !capture_of(link) && !wanted && is_settled(0))
 		park_all(generation);
-	unlock();
+	unlock_and_unblock(mask);
 	if (link)
 		xcap_link_put(link);
 }

@@ -27,14 +27,27 @@ __thread struct xcap_thread xcap_thread __attribute__((tls_model("initial-exec")
 static pthread_key_t exit_key = KEYS_WITHOUT_MALLOC;
 static u32 forks;
 
-/* Returns the mask to restore. */
-static u64 begin_critical(void)
+u64 xcap_thread_block_signals(void)
 {
 	u64 blocked = BLOCKED_SIGNALS, old = 0;
 
+	xcap_sys(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &old, sizeof(old));
+	return old;
+}
+
+void xcap_thread_restore_signals(u64 mask)
+{
+	xcap_sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+}
+
+/* Returns the mask to restore. */
+static u64 begin_critical(void)
+{
+	u64 old;
+
 	/* If the stack is to overflow, let it do so now, when a handler can still jump out. */
 	__asm__ volatile("testb $0, -%c0(%%rsp)" : : "i"(STACK_NEEDED) : "cc", "memory");
-	xcap_sys(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &old, sizeof(old));
+	old = xcap_thread_block_signals();
 	xcap_thread.busy = true;
 	xcap_thread.window = NULL;
 	barrier();
@@ -51,7 +64,7 @@ static void end_critical(u64 mask)
 		xcap_thread.window = xcap_writer_window(xcap_thread.writer);
 	barrier();
 	xcap_thread.busy = false;
-	xcap_sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+	xcap_thread_restore_signals(mask);
 }
 
 static struct xcap_writer *own_writer(void)

@@ -29,6 +29,9 @@ struct xcap_preface {
 };
 
 void xcap_thread_init(void);
+/* Blocks all but those for the thread's own faults. Returns the mask to restore. */
+u64 xcap_thread_block_signals(void);
+void xcap_thread_restore_signals(u64 mask);
 /* Returns false if no capture took the entry. Safe in signal handlers. */
 bool xcap_thread_emit(const struct xcap_entry *entry);
 bool xcap_thread_emit_after(const struct xcap_entry *entry, const struct xcap_preface *preface);
