@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -11,6 +12,7 @@
 #include "agent/server.h"
 #include "client/protocol.h"
 #include "control/clock.h"
+#include "control/sys.h"
 
 struct client {
 	struct xcap_descriptor socket;
@@ -111,17 +113,35 @@ static void perform(struct client *client, const struct xcap_message *message, i
 	}
 }
 
-/* A process with a second user in reserve could lend it to a plug-in, so only root may ask. */
-static bool is_permitted(int socket)
+static bool has_capabilities(int tid)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, tid };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return xcap_sys(SYS_capget, &header, sets) || sets[0].permitted || sets[1].permitted;
+}
+
+/* Whether it holds no second user or group in reserve, and no capability. */
+static bool is_merely(uid_t user)
 {
 	uid_t real, effective, saved;
+	gid_t groups[3];
+
+	if (getresuid(&real, &effective, &saved) || getresgid(groups, groups + 1, groups + 2))
+		return false;
+	/* Each thread has its own capabilities. It is the first that a daemon keeps them in. */
+	return user == real && user == effective && user == saved && groups[0] == groups[1] &&
+	       groups[0] == groups[2] && !has_capabilities(0) && !has_capabilities(getpid());
+}
+
+/* A process with more rights than its user would lend them to a plug-in, so only root may ask. */
+static bool is_permitted(int socket)
+{
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 
-	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) ||
-	    getresuid(&real, &effective, &saved))
-		return false;
-	return !peer.uid || (peer.uid == real && peer.uid == effective && peer.uid == saved);
+	return !getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
+	       (!peer.uid || is_merely(peer.uid));
 }
 
 static int check(int socket, long size, struct xcap_message *message, struct xcap_outcome *outcome)
@@ -130,7 +150,8 @@ static int check(int socket, long size, struct xcap_message *message, struct xca
 
 	if (!is_permitted(socket))
 		return xcap_refuse(outcome, EPERM,
-				   "not permitted: its agent serves only its own user and root");
+				   "not permitted: its agent serves only its own user and root, "
+				   "and root alone if it has more rights than that user");
 	if (err == -EPROTO)
 		return xcap_refuse(outcome, EPROTO,
 				   "version mismatch: its agent speaks protocol %d",
