@@ -17,6 +17,7 @@
 #include "agent/descriptor.h"
 #include "agent/endpoint.h"
 #include "agent/hooks.h"
+#include "agent/idle.h"
 #include "agent/plugins.h"
 #include "agent/self.h"
 #include "agent/server.h"
@@ -114,7 +115,7 @@ static void work_and_sleep(void)
 	}
 	sleep_ms = min(sleep_ms, xcap_plugins_tend());
 	sleep_ms = min(sleep_ms, xcap_server_settle());
-	sleep_ms = min(sleep_ms, xcap_duties_tick());
+	sleep_ms = min(sleep_ms, xcap_idle_tend());
 	count = 2 + xcap_server_watch(fds + 2);
 	pthread_mutex_unlock(&lock);
 	poll(fds, count, (int)sleep_ms);

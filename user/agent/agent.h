@@ -19,7 +19,4 @@ bool xcap_mutex_lock_within(pthread_mutex_t *mutex, u32 wait_ms);
 /* Loads what XCAP_PLUGINS lists. */
 void xcap_startup_load(void);
 
-u32 xcap_duties_tick(void);
-void xcap_duties_calls_wanted(bool wanted);
-
 #endif

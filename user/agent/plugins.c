@@ -9,6 +9,7 @@
 #include "agent/calls.h"
 #include "agent/deliver.h"
 #include "agent/hooks.h"
+#include "agent/idle.h"
 #include "agent/modules.h"
 #include "agent/plugins.h"
 #include "agent/threads.h"
@@ -165,7 +166,7 @@ static void follow_masks(void)
 	if (wanted != hears_calls) {
 		hears_calls = wanted;
 		xcap_calls_listen(wanted);
-		xcap_duties_calls_wanted(wanted);
+		xcap_idle_want_calls(wanted);
 	}
 	gates_open = wanted || (gates_open && !xcap_private_shut_gates());
 	if (xcap_pair_listeners(EVENT_CAPTURE_START))
