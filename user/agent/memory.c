@@ -39,7 +39,7 @@ static noinline void *tell_allocation(u32 kind, void *block, size_t bytes, void 
 	if (self->resizing)
 		return block;
 	/* One that lies deeper was left behind by an exception. */
-	if (self->new_frame >= frame) {
+	if (self->new_frame && self->new_frame >= frame) {
 		/* libstdc++ rounds an aligned new up to its alignment. */
 		if (kind == XCAP_MEMORY_ALIGNED)
 			bytes = min(bytes, self->new_bytes);
