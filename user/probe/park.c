@@ -35,6 +35,11 @@ static bool try_lock(void)
 	return compare_swap(xcap_process.unshared->parking, 0, 1);
 }
 
+static void nap(void)
+{
+	xcap_sys(SYS_nanosleep, (&(struct timespec){ .tv_nsec = LOCK_NAP_NS }));
+}
+
 static void unlock(void)
 {
 	store_release(xcap_process.unshared->parking, 0);
@@ -52,7 +57,7 @@ static u64 lock_and_block(void)
 		if (try_lock())
 			return mask;
 		xcap_thread_restore_signals(mask);
-		xcap_sys(SYS_nanosleep, (&(struct timespec){ .tv_nsec = LOCK_NAP_NS }));
+		nap();
 	}
 }
 
@@ -285,15 +290,16 @@ void xcap_park_load(void *gate)
 	unlock_and_unblock(mask);
 }
 
+/* Blocks no signals: a program that was never recorded must exit with no system call of ours. */
 void xcap_park_unload(const void *gate)
 {
-	u64 mask = lock_and_block();
-
+	while (!try_lock())
+		nap();
 	for_each_object(sites) {
 		if (sites->gate == gate)
 			xcap_sites_free(sites);
 	}
-	unlock_and_unblock(mask);
+	unlock();
 }
 
 static void park_all(u32 generation)
