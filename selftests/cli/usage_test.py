@@ -22,12 +22,13 @@ class Usage(puppet.Case):
                 self.assertEqual(done.stderr, "")
                 self.assertEqual(self.xcapctl("help", name).stdout, done.stdout)
 
-    def test_help_by_either_way(self):
+    def test_help_fits_80_columns(self):
         heap = re.findall(r"^  ([a-z]+)  +\S", self.xcapctl("heap", "--help").stdout, re.M)
         self.assertIn("shot", heap)
         for words in [[], *([name] for name in self.commands()), *(["heap", n] for n in heap)]:
             with self.subTest(words):
                 text = self.xcapctl(*words, "--help").stdout
+                self.assertEqual([line for line in text.splitlines() if len(line) > 80], [])
                 self.assertEqual(self.xcapctl("help", *words).stdout, text)
 
     def test_status_fits_the_terminal(self):
