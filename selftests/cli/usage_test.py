@@ -17,8 +17,9 @@ class Usage(puppet.Case):
         for name in self.commands():
             with self.subTest(name):
                 done = self.xcapctl(name, "--help")
-                self.assertRegex(done.stdout,
-                                 rf"(?s)\AUsage: xcapctl {name}\b.*\nExamples?:\n.*xcapctl {name}\b")
+                self.assertRegex(
+                    done.stdout,
+                    rf"(?s)\AUsage: xcapctl {name}\b.*\nExamples?:\n.*xcapctl {name}\b")
                 self.assertEqual(done.stderr, "")
                 self.assertEqual(self.xcapctl("help", name).stdout, done.stdout)
 
@@ -35,7 +36,8 @@ class Usage(puppet.Case):
         self.assertLessEqual(max(map(len, self.screen("status", columns=60).splitlines())), 60)
 
     def test_unit_as_a_word_of_its_own(self):
-        self.xcapctl("record", "--buffer", "8192", "KiB", "--trigger", "frame>16", "ms", "--", "true")
+        self.xcapctl("record", "--buffer", "8192", "KiB", "--trigger", "frame>16", "ms",
+                     "--", "true")
         self.assertIn(" 8 MiB", self.xcapctl("info").stdout)
         self.assert_one_line(self.xcapctl("report", "--from", "2", "s", "--to", "16.6", "ms",
                                           status=2), "later than")

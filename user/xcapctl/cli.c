@@ -107,7 +107,7 @@ const char *cli_join_unit(const char *text, bool (*parse)(const char *text, u64 
 	    !parse(both, &value))
 		return text;
 	optind++;
-	return strcpy(joined, both);
+	return memcpy(joined, both, strlen(both) + 1);
 }
 
 u64 cli_duration(const char *what, const char *text)
