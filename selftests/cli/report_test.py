@@ -104,7 +104,8 @@ class Terminal(Case):
         name = "long" * 50
         self.rename("leaf", name, "frame", 1, "comment", 1, "word " * 25)
         for columns in (40, 80, 132):
-            for words in (["report"], ["report", "--tree"], ["report", "--callers", name], ["info"]):
+            for words in (["report"], ["report", "--tree"], ["report", "--callers", name],
+                          ["info"]):
                 with self.subTest(columns=columns, words=words):
                     lines = self.screen(*words, columns=columns).splitlines()
                     self.assertGreater(len(lines), 4)

@@ -123,7 +123,8 @@ class Record(Case):
 
     def test_crash_is_saved_last_whatever_the_limits(self):
         done = self.xcapctl("record", "--source", "none", *SMALL_RING, "--max-snapshots", 1, "sh",
-                            "-c", 'exec 2>&-; "$0" trigger first crash; exit $?', PUPPET, status=139)
+                            "-c", 'exec 2>&-; "$0" trigger first crash; exit $?', PUPPET,
+                            status=139)
         self.assertRegex(done.stderr, r"bin.1: first\n.*bin.2: a crash \(SIGSEGV\)\n\Z")
 
     def test_says_when_a_trigger_may_be_missed(self):

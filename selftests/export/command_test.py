@@ -93,7 +93,7 @@ class Command(exporting.Case):
     def test_progress_only_on_a_terminal(self):
         self.record("calls", 100_000)
         os.mkfifo(self.dir / "pipe")
-        process, terminal = self.on_terminal("xcapctl", "export", "--format", "chrome", "-o", "pipe")
+        process, terminal = self.on_terminal("xcapctl", "export", "--format=chrome", "-o", "pipe")
         with open(self.dir / "pipe", "rb") as pipe:
             # Once it has begun to write, it is held up until a bar is due.
             pipe.read(1)

@@ -121,14 +121,15 @@ void xcap_heap_name(struct xcap_heap_shot *shot, struct xcap_owner owner,
 
 	xcap_names_init(&names);
 	/* A return address lies just past its function if the call was the last instruction. */
-	xcap_array_for_each(frame, &shot->frames)
-	{
+	xcap_array_for_each(frame, &shot->frames) {
 		if (!frame->name)
 			frame->name = text_of(&namer, find_symbol(&namer, frame->module,
 								  frame->address - 1));
 	}
-	xcap_array_for_each(type, &shot->types) name_type(&namer, type);
-	xcap_array_for_each(root, &shot->roots) name_root(&namer, root);
+	xcap_array_for_each(type, &shot->types)
+		name_type(&namer, type);
+	xcap_array_for_each(root, &shot->roots)
+		name_root(&namer, root);
 	xcap_map_free(&namer.by_module);
 	xcap_map_free(&namer.texts);
 	xcap_map_free(&namer.holders);

@@ -390,7 +390,7 @@ struct xcap_park_request {
 #define XCAP_PARK_WISH 0xffffffffU /* nothing, until the collector lists that function */
 
 /* Everyone derives the geometry from the size alone, and so need not trust the header for it. */
-static inline void xcap_geometry_init(struct xcap_geometry *geometry, __u32 buffer_mib)
+static __inline__ void xcap_geometry_init(struct xcap_geometry *geometry, __u32 buffer_mib)
 {
 	const __u32 page_mask = XCAP_PAGE_SIZE - 1;
 	__u64 payload_size = (__u64)buffer_mib << 20;
