@@ -123,6 +123,6 @@ clean:
 	rm -rf $(BUILD) Module.symvers modules.order xcap.ko xcap.o xcap.mod* .*.cmd .*.o
 	rm -f kmod/*.o kmod/.*.cmd kmod/.*.d
 
-include packaging/install.mk
+include scripts/packaging/install.mk
 -include selftests/build.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

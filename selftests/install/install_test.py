@@ -116,7 +116,7 @@ class Installing(xcap.Case):
 
     def test_package_has_the_version(self):
         version = self.xcapctl("--version").stdout.split()[1]
-        changelog = (xcap.ROOT / "packaging/debian/changelog").read_text()
+        changelog = (xcap.ROOT / "scripts/packaging/debian/changelog").read_text()
         self.assertEqual(changelog.split()[1], f"({version})")
 
 

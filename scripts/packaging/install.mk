@@ -13,10 +13,10 @@ install uninstall: export XCAP_LIBDIR = $(LIBDIR)
 install uninstall: export XCAP_DESTDIR = $(DESTDIR)
 
 install: all
-	@packaging/install $(BUILD)
+	@scripts/packaging/install $(BUILD)
 
 uninstall:
-	@packaging/install --remove
+	@scripts/packaging/install --remove
 
 deb:
-	@packaging/deb $(BUILD)/deb
+	@scripts/packaging/deb $(BUILD)/deb
