@@ -24,10 +24,13 @@ static void publish(struct xcap_slot *slot)
 
 	do {
 		events = xcap_slot_hears(slot);
-		for (int event = 0; event < EVENTS; event++) {
+		/* Ends are heard from before their beginnings until after, so none is missed. */
+		for (int event = EVENTS; event--;) {
 			if (events >> event & 1)
 				__atomic_fetch_or(&xcap_listeners[event], bit, __ATOMIC_SEQ_CST);
-			else
+		}
+		for (int event = 0; event < EVENTS; event++) {
+			if (!(events >> event & 1))
 				__atomic_fetch_and(&xcap_listeners[event], ~bit, __ATOMIC_SEQ_CST);
 		}
 	} while (events != xcap_slot_hears(slot));
