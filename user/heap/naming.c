@@ -47,7 +47,7 @@ static char *without_abi_tags(char *text)
 	char *tag, *end;
 
 	while ((tag = strstr(text, "[abi:")) && (end = strchr(tag, ']')))
-		memmove(tag, end + 1, strlen(end));
+		memmove(tag, end + 1, strlen(end + 1) + 1);
 	return text;
 }
 

@@ -99,10 +99,12 @@ static void add_change(struct table *table, u64 before, u64 after)
 static struct xcap_label percent_label(const struct xcap_pair *pair)
 {
 	double before = (double)max(pair->time[XCAP_OLD], 1ULL);
-	struct xcap_label label;
+	double percent = (double)xcap_pair_change(pair) * 100 / before;
+	struct xcap_label label = { "0%" };
 
-	snprintf(label.text, sizeof(label.text), "%+.0f%%",
-		 ((double)pair->time[XCAP_NEW] - (double)pair->time[XCAP_OLD]) * 100 / before);
+	if (percent > 0.5)
+		snprintf(label.text, sizeof(label.text), "%c%.0f%%",
+			 pair->time[XCAP_NEW] > pair->time[XCAP_OLD] ? '+' : '-', percent);
 	return label;
 }
 
