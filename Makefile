@@ -30,7 +30,7 @@ CONTROL := $(call objects,user/control/*.c)
 PROBE := $(call objects,user/probe/*.c user/probe/arch/x86_64/*.S)
 CLIENT := $(call objects,user/client/*.c)
 UTIL := $(call objects,user/util/*.c)
-TOOLS := $(call objects,user/trace/*.c user/analysis/*.c user/capture/*.c user/heap/*.c \
+TOOLS := $(CLIENT) $(call objects,user/trace/*.c user/analysis/*.c user/capture/*.c user/heap/*.c \
 	user/export/*.c)
 HEAP_WRITER := $(BUILD)/obj/user/heap/writer.o
 STUBS := $(patsubst %.S,$(BUILD)/lib/xcap/%.o,$(notdir $(wildcard user/probe/arch/x86_64/stub/*.S)))
@@ -100,7 +100,7 @@ $(BUILD)/lib/libxcap.a: $(PROBE) $(CONTROL) $(CLIENT) $(NO_AGENT)
 		objcopy --localize-hidden $(BUILD)/obj/libxcap.o && \
 		rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/libxcap.o
 
-$(BUILD)/bin/xcapctl: $(call objects,user/xcapctl/*.c) $(TOOLS) $(CLIENT) $(CONTROL) $(UTIL)
+$(BUILD)/bin/xcapctl: $(call objects,user/xcapctl/*.c) $(TOOLS) $(CONTROL) $(UTIL)
 	@mkdir -p $(@D)
 	$(call say,LINK)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(TOOL_LIBRARIES) -o $@
 

@@ -121,7 +121,6 @@ class Life(live.Case):
     def test_removed_socket(self):
         subject = self.under_run()
         shutil.rmtree("/dev/shm/xcap-0")
-        live.until(live.sockets)
         self.attach(subject, self.log())
 
     def test_changed_user(self):

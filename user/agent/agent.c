@@ -22,6 +22,7 @@
 #include "agent/self.h"
 #include "agent/server.h"
 #include "agent/threads.h"
+#include "client/protocol.h"
 #include "control/clock.h"
 #include "control/sys.h"
 #include "probe/listener.h"
@@ -124,7 +125,7 @@ static void work_and_sleep(void)
 static void *run_agent(void *unused)
 {
 	xcap_self.muted++;
-	prctl(PR_SET_NAME, "xcap-agent");
+	prctl(PR_SET_NAME, XCAP_AGENT_THREAD);
 	store_release(agent_tid, gettid());
 	xcap_sys(SYS_futex, &agent_tid, FUTEX_WAKE_PRIVATE, 1);
 	do {

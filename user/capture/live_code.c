@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -7,11 +6,11 @@
 #include <unistd.h>
 
 #include "capture/live_code.h"
+#include "client/client.h"
 #include "control/park_list.h"
 #include "control/procfs.h"
 #include "trace/elf_file.h"
 
-#define AGENT_THREAD "xcap-agent\n"
 #define PIECE_SIZE 65536
 
 /* The process chooses the path, and merely opening a device or a pipe can do harm. */
@@ -110,23 +109,6 @@ void xcap_live_code_free(struct xcap_live_code *code)
 	xcap_array_free(&code->probed);
 }
 
-bool xcap_has_agent(u32 pid)
-{
-	char *path = xcap_format("/proc/%u/task", pid), name[32] = "";
-	DIR *tasks = opendir(path);
-	const struct dirent *task;
-
-	while (tasks && strcmp(name, AGENT_THREAD) != 0 && (task = readdir(tasks))) {
-		free(path);
-		path = xcap_format("/proc/%u/task/%s/comm", pid, task->d_name);
-		xcap_procfs_read(path, name, sizeof(name));
-	}
-	if (tasks)
-		closedir(tasks);
-	free(path);
-	return !strcmp(name, AGENT_THREAD);
-}
-
 /* A parked site differs from the file in its first byte, and has four more that don't. */
 static void unpark_piece(int memory, const struct xcap_code_range *range, u64 start)
 {
@@ -156,7 +138,7 @@ void xcap_live_code_unpark(u32 pid)
 	free(path);
 	if (memory < 0)
 		return;
-	if (!xcap_has_agent(pid) && !xcap_live_code_read(&code, pid)) {
+	if (!xcap_client_has_agent((int)pid) && !xcap_live_code_read(&code, pid)) {
 		xcap_array_for_each(range, &code.probed) {
 			for (u64 at = range->start; at < range->end; at += PIECE_SIZE)
 				unpark_piece(memory, range, at);

@@ -23,7 +23,6 @@ struct xcap_live_code {
 int xcap_live_code_read(struct xcap_live_code *code, u32 pid);
 void xcap_live_code_free(struct xcap_live_code *code);
 
-bool xcap_has_agent(u32 pid);
 /*
  * Restores the sites that an ended capture has left parked. It takes the right to
  * debug the process. One with the agent is left alone, as the agent sees to it.

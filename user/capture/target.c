@@ -11,6 +11,7 @@
 #include "capture/live_code.h"
 #include "capture/source.h"
 #include "capture/target.h"
+#include "client/client.h"
 #include "control/procfs.h"
 #include "control/registry.h"
 
@@ -88,7 +89,7 @@ static int check_probes(const struct xcap_target *target, struct xcap_error *err
 		return 0;
 	/* A program can call the probes with no stub. But the agent also brings libxcap. */
 	may_have = code.probed.count ||
-		   (code.has_libxcap && (code.incomplete || !xcap_has_agent(pid)));
+		   (code.has_libxcap && (code.incomplete || !xcap_client_has_agent((int)pid)));
 	xcap_live_code_free(&code);
 	if (!may_have)
 		return xcap_fail(error, -ENOEXEC,

@@ -17,6 +17,8 @@ struct xcap_plugin_list {
 
 int xcap_client_list(int pid, u32 timeout_ms, struct xcap_plugin_list *list);
 
+/* By its thread, which is there also while its socket is not. */
+bool xcap_client_has_agent(int pid);
 /* Returns a socket that is connected to the agent of `pid`, or -errno as xcap_attach() does. */
 int xcap_client_connect(int pid);
 /* Removes the sockets that no agent listens on, in all the folders that the caller may read. */

@@ -14,6 +14,7 @@
 
 /* In the user's private folder, followed by "PID-STARTTIME". */
 #define XCAP_SOCKET_PREFIX "agent-"
+#define XCAP_AGENT_THREAD "xcap-agent"
 
 enum xcap_wire_type {
 	XCAP_WIRE_LIST = 1,

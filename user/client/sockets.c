@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,6 +90,32 @@ static int search(const char *root, const char *name, int pid)
 	return result;
 }
 
+bool xcap_client_has_agent(int pid)
+{
+	char path[PATH_SIZE + NAME_MAX], name[sizeof(XCAP_AGENT_THREAD "\n")];
+	struct dirent *thread;
+	bool found = false;
+	DIR *threads;
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	threads = opendir(path);
+	if (!threads)
+		return false;
+	while (!found && (thread = readdir(threads))) {
+		int fd;
+
+		snprintf(path, sizeof(path), "%s/comm", thread->d_name);
+		fd = openat(dirfd(threads), path, O_RDONLY | O_CLOEXEC);
+		if (fd < 0)
+			continue;
+		found = read(fd, name, sizeof(name)) == sizeof(name) - 1 &&
+			!memcmp(name, XCAP_AGENT_THREAD "\n", sizeof(name) - 1);
+		close(fd);
+	}
+	closedir(threads);
+	return found;
+}
+
 int xcap_client_connect(int pid)
 {
 	char root[PATH_SIZE], name[PATH_SIZE];
@@ -103,7 +130,12 @@ int xcap_client_connect(int pid)
 	fd = search(root, name, pid);
 	if (fd == -ECONNREFUSED)
 		fd = search(SHM, name, pid);
-	return fd == -ECONNREFUSED && kill(pid, 0) ? -errno : fd;
+	if (fd != -ECONNREFUSED)
+		return fd;
+	if (kill(pid, 0))
+		return -errno;
+	/* The program has closed or removed the socket, and the agent will soon make another. */
+	return xcap_client_has_agent(pid) ? -EAGAIN : fd;
 }
 
 /* The pid in the name may be another namespace's, so a refused connection is the real test. */
