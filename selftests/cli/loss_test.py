@@ -146,8 +146,9 @@ class NoRoom(sandbox.Case):
         self.assertEqual(info["events"] + info["overwritten_events"], 2 * 500002 - 1 + 1 + 1)
 
     def test_shm_that_fills_under_a_stalled_collector_gives_no_sigbus(self):
-        self.mount("/dev/shm", "48M")
-        collector = self.launch_record("wait", "calls", 700000, "wait", flags=("--buffer", 32))
+        self.mount("/dev/shm", "160M")
+        collector = self.launch("xcapctl", "record", "--source", "none", PUPPET, "wait", "calls",
+                                1000000, "wait")
         self.reached(collector)
         collector.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, collector.pid, os.WSTOPPED)
@@ -157,8 +158,8 @@ class NoRoom(sandbox.Case):
         collector.send_signal(signal.SIGCONT)
         self.finish(collector)
         info = self.json("info")
-        self.assertGreater(info["events"], 500000)
-        self.assertEqual(info["events"] + info["lost_events"], 2 * (700000 + 4))
+        self.assertGreater(info["lost_events"], 300000)
+        self.assertEqual(info["events"] + info["lost_events"], 2 * (1000000 + 4))
 
     def test_default_buffer_gives_way_to_a_small_shm(self):
         self.mount("/dev/shm", "16M")

@@ -82,6 +82,15 @@ int xcap_capture_start(struct xcap_capture *capture, const struct xcap_start_arg
 	return err;
 }
 
+void xcap_capture_reserve(const struct xcap_capture *capture)
+{
+	const struct xcap_geometry *geometry = &capture->buffer.geometry;
+
+	if (!capture->buffer.in_module)
+		xcap_sys(SYS_fallocate, capture->fd, 0, 0,
+			 geometry->ledger_size + geometry->payload_size);
+}
+
 static bool supersedes(const struct xcap_buffer *a, const struct xcap_buffer *b)
 {
 	if (xcap_buffer_running(a) != xcap_buffer_running(b))

@@ -11,6 +11,8 @@ struct xcap_capture {
 	u32 scope;
 };
 
+/* Gets now what memory a drained buffer would get as writers need it, so that they need not. */
+void xcap_capture_reserve(const struct xcap_capture *capture);
 /* -ENODEV if `in_module` is asked for and the module is not loaded. Else as XCAP_IOC_START. */
 int xcap_capture_start(struct xcap_capture *capture, const struct xcap_start_args *args,
 		       bool in_module);

@@ -14,7 +14,7 @@
 
 /* The file has this name until it is whole, so a start that is killed leaves one at most. */
 #define UNFINISHED "new"
-#define RESERVED_FOR_DRAINING (8ULL << 20)
+#define RESERVED_FOR_DRAINING (24ULL << 20)
 
 /* Asking tmpfs for more than the machine has would call the OOM killer, not fail. */
 static int check_room(u64 size)

@@ -226,8 +226,12 @@ static int start_sized(struct recording *recording, const struct xcap_source_typ
 	struct xcap_source *source = &recording->source;
 	int err;
 
-	if (args.buffer_mib)
-		return xcap_source_start(source, type, &args, error);
+	if (args.buffer_mib) {
+		err = xcap_source_start(source, type, &args, error);
+		if (!err)
+			xcap_capture_reserve(&source->capture);
+		return err;
+	}
 	args.buffer_mib = default_mib(recording, &args);
 	for (;; args.buffer_mib /= 4) {
 		err = xcap_source_start(source, type, &args, error);
