@@ -22,7 +22,7 @@ PROBE_FLAGS := -fPIC -fvisibility=hidden -mgeneral-regs-only -ffreestanding -fno
 	-fno-stack-protector -fno-lto -U_FORTIFY_SOURCE -fasynchronous-unwind-tables \
 	-fcf-protection -fno-sanitize=all
 
-TOOL_LIBRARIES := -ldw -lelf -lzstd -lz -liberty
+TOOL_LIBRARIES := -pthread -ldw -lelf -lzstd -lz -liberty
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 
