@@ -150,8 +150,7 @@ class NoRoom(sandbox.Case):
         collector = self.launch("xcapctl", "record", "--source", "none", PUPPET, "wait", "calls",
                                 1000000, "wait")
         self.reached(collector)
-        collector.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, collector.pid, os.WSTOPPED)
+        self.suspend(collector)
         self.fill("/dev/shm")
         self.resume(collector)
         self.reached(collector)
@@ -172,8 +171,7 @@ class Behind(sandbox.Case):
         collector = self.launch_record("wait", "threads", 3, 200000, "calls", 100000, "wait",
                                        "sleep", 300, "frame", 0)
         self.reached(collector)
-        collector.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, collector.pid, os.WSTOPPED)
+        self.suspend(collector)
         self.resume(collector)
         # The program gets here with nobody draining.
         self.reached(collector)

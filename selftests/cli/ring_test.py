@@ -22,11 +22,6 @@ class Case(sandbox.Case):
     def triggers(self, name):
         return [trigger["text"] for trigger in self.json("info", name)["triggers"]]
 
-    @staticmethod
-    def suspend(collector):
-        collector.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, collector.pid, os.WSTOPPED)
-
     def check_laps(self, calls, open_calls):
         """The newest are kept, by name, and the others counted."""
         info = self.json("info")

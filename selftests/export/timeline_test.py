@@ -2,11 +2,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """The perfetto and chrome formats, as Perfetto's trace processor reads them."""
 import json
+import signal
 from decimal import Decimal
 
 from export import exporting, processor
 from format.story import NET_RX, SOFTIRQ, Story
 from lib import tap
+from lib.puppet import PUPPET
 
 OF_THREADS = "slice s join thread_track t on track_id = t.id join thread using (utid)"
 NOT_CALLS = "(t.name glob 'CPU *' or t.name glob 'waits of *' or t.name = 'comments')"
@@ -177,12 +179,22 @@ class Perfetto(Timeline, exporting.Case):
         self.assertEqual((waits["S"], waits.get("R", 0)), (nap["blocked_ns"], nap["preempted_ns"]))
 
     def test_a_ring_marks_the_calls_that_it_begins_within(self):
-        self.record("calls", 100_000, flags=("--ring", "--buffer", 1))
+        """It overtakes a collector that has seen main > stuck, which is no longer true."""
+        collector = self.launch("xcapctl", "record", "--source", "none", "--ring", "--buffer", 1,
+                                "--", PUPPET, "wait", "calls", 100_000, "cpu")
+        self.reached(collector)
+        collector.send_signal(signal.SIGUSR1)
+        self.assertIn("SIGUSR1", collector.stderr.readline())
+        self.suspend(collector)
+        self.resume(collector)
+        self.reached(collector)
+        collector.send_signal(signal.SIGCONT)
+        self.finish(collector)
         self.load()
         self.assertIn("the ring has overwritten", self.said)
         self.assertEqual(self.sql(f"""select thread.name, depth, s.name, count(*), sum(unseen)
             from {OF_THREADS} join (select id, {note('entry_unseen')} unseen from slice) n
-            on n.id = s.id group by 1, 2, 3""")[:2],
+            on n.id = s.id where s.name != 'leaf' group by 1, 2, 3"""),
                          [("puppet", 0, "main", 1, 1), ("puppet", 1, "work", 1, 1)])
         self.assertEqual(dict(self.sql(f"select name, count(*) from slice where not "
                                        f"{note('entry_unseen')} group by 1")),

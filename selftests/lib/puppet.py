@@ -49,6 +49,11 @@ class Case(xcap.Case):
         process.stdin.write("\n")
         process.stdin.flush()
 
+    @staticmethod
+    def suspend(process):
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+
     def finish(self, process, status=0):
         """Lets it pass every `wait`. Returns its messages."""
         errors = process.communicate(timeout=xcap.TIMEOUT)[1]

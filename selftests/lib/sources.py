@@ -106,7 +106,7 @@ class Case(puppet.Case):
         collector = self.launch("xcapctl", "record", "--source", source, "--buffer", 2, "--",
                                 ACCOUNTS, "cpu", CPU, "wait", "partner", "yield", yields)
         self.reached(collector)
-        collector.send_signal(signal.SIGSTOP)
+        self.suspend(collector)
         self.resume(collector)
         account, = parse(collector.stdout.readline())
         collector.send_signal(signal.SIGCONT)

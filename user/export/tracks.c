@@ -87,8 +87,16 @@ static void enter(struct xcap_visitor *visitor, struct xcap_thread *thread,
 {
 	struct xcap_tracks *tracks = tracks_of(visitor);
 
-	if ((stack->top->flags & XCAP_FRAME_SELECTED) && !tracks->export->min_duration)
+	if ((stack->top->flags & (XCAP_FRAME_SELECTED | XCAP_FRAME_INHERITED)) ==
+		    XCAP_FRAME_SELECTED &&
+	    !tracks->export->min_duration)
 		show(tracks, thread, stack);
+}
+
+/* A ring that overtook its collector begins with stacks that the gap after them ends at once. */
+static bool is_stale(const struct xcap_frame *frame, const struct xcap_call *call)
+{
+	return (frame->flags & XCAP_FRAME_INHERITED) && !call->complete && !call->total;
 }
 
 static void leave(struct xcap_visitor *visitor, struct xcap_thread *thread,
@@ -99,7 +107,7 @@ static void leave(struct xcap_visitor *visitor, struct xcap_thread *thread,
 	struct xcap_slice_notes notes;
 
 	if ((frame->flags & (XCAP_FRAME_SELECTED | XCAP_FRAME_SHOWN)) == XCAP_FRAME_SELECTED &&
-	    call->total >= tracks->export->min_duration)
+	    call->total >= tracks->export->min_duration && !is_stale(frame, call))
 		show(tracks, thread, stack);
 	if (!(frame->flags & XCAP_FRAME_SHOWN))
 		return;
