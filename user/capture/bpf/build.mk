@@ -7,8 +7,9 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool) \
 	$(shell PATH="$$PATH:/usr/sbin" command -v bpftool))
 
+# Debian keeps <asm/types.h> where only a compiler for x86-64 looks.
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fdebug-compilation-dir=. -Iinclude/uapi -Iuser \
-	-ffreestanding -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+	-ffreestanding -idirafter /usr/include/x86_64-linux-gnu
 
 # Each of these fails if its tool is missing, or too old.
 BPF_MISSING := $(shell $(CLANG) $(BPF_FLAGS) -fsyntax-only -x c /dev/null 2>/dev/null || echo clang; \
