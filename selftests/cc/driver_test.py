@@ -71,6 +71,12 @@ class Usage(Case):
         self.assertEqual(self.cc(status=2).stderr, text)
         self.assertLessEqual(max(map(len, text.splitlines())), 80)
 
+    def test_version(self):
+        changelog = (xcap.ROOT / "scripts/packaging/debian/changelog").read_text()
+        packaged = changelog.split()[1].strip("()")
+        self.assertEqual(self.cc("--version").stdout, f"xcap-cc {packaged}\n")
+        self.assertEqual(self.xcapctl("--version").stdout, f"xcapctl {packaged}\n")
+
     def test_mistakes(self):
         self.assert_refused("-O2 -c app.c", "name the compiler first")
         self.assert_refused("--xcap-fastcap", "name the compiler first")

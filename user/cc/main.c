@@ -8,6 +8,7 @@
 
 #include "cc/command.h"
 #include "cc/fastcap.h"
+#include "util/version.h"
 
 #define EXIT_USAGE 2
 #define EXIT_CANNOT_RUN 126
@@ -95,6 +96,10 @@ int main(int argc, char **argv)
 	if (argc < 2 || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")) {
 		fputs(help, argc < 2 ? stderr : stdout);
 		return argc < 2 ? EXIT_USAGE : EXIT_SUCCESS;
+	}
+	if (!strcmp(argv[1], "--version")) {
+		puts("xcap-cc " XCAP_VERSION);
+		return EXIT_SUCCESS;
 	}
 	if (cc_command_parse(&command, argv + 1))
 		return EXIT_USAGE;

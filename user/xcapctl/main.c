@@ -6,10 +6,9 @@
 #include <unistd.h>
 
 #include "control/clock.h"
+#include "util/version.h"
 #include "xcapctl/heap.h"
 #include "xcapctl/live.h"
-
-#define VERSION "0.1.0"
 
 static const struct command *const commands[] = {
 	&command_record, &command_start,  &command_comment, &command_stop, &command_dump,
@@ -63,7 +62,7 @@ int main(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 	if (!strcmp(argv[1], "--version")) {
-		puts("xcapctl " VERSION);
+		puts("xcapctl " XCAP_VERSION);
 		return cli_finish(EXIT_SUCCESS);
 	}
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
