@@ -76,6 +76,7 @@ class Views(Case):
         self.assertEqual(self.names("--sort", "name"), ["frame", "leaf", "main", "nap", "work"])
         self.assertEqual(self.names("-n", 1), ["main"])
         self.assertRegex(self.xcapctl("report", "-n", 1).stdout, r"main\n\.\.\. and 4 more")
+        self.assertIn("and 1 more function;", self.xcapctl("report", "-n", 4).stdout)
 
     def test_tree(self):
         self.record("frame", 0, "frame", 0, "calls", 5)

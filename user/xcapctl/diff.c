@@ -166,7 +166,7 @@ static void print_text(const struct comparison *comparison, size_t count)
 	for (size_t i = 0; i < count; i++)
 		add_row(&table, comparison, &diff->pairs.at[i]);
 	table_print(&table);
-	report_print_rest(count, diff->pairs.count, "functions");
+	report_print_rest(count, diff->pairs.count, "function");
 }
 
 /* A gate must not pass for want of evidence. */

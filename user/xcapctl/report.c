@@ -45,7 +45,8 @@ size_t report_default_limit(const struct reading *reading)
 void report_print_rest(size_t shown, size_t all, const char *what)
 {
 	if (shown < all)
-		print_wrapped("... and %s more %s; -n 0 shows all", count_text(all - shown), what);
+		print_wrapped("... and %s more %s%s; -n 0 shows all", count_text(all - shown), what,
+			      plural(all - shown));
 }
 
 static int run(int argc, char **argv)

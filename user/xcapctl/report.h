@@ -26,6 +26,7 @@ int report_interrupts(struct report *report);
 
 /* A screenful of rows, or all of them for a program. */
 size_t report_default_limit(const struct reading *reading);
+/* `what` is in the singular. */
 void report_print_rest(size_t shown, size_t all, const char *what);
 /* Its name, with its file or module if another function has that name too. The caller frees it. */
 char *report_function_label(const struct xcap_names *names, u32 function, bool ambiguous);

@@ -220,7 +220,7 @@ static void print_flat(const struct listing *listing, size_t count)
 			duration_text(listing->trace->setup.probe_cost_ns));
 	putchar('\n');
 	table_print(&table);
-	report_print_rest(count, listing->rows.count, "functions");
+	report_print_rest(count, listing->rows.count, "function");
 }
 
 static void print_callers(const struct listing *listing, u32 number)
@@ -247,7 +247,7 @@ static void print_callers(const struct listing *listing, u32 number)
 		free(label);
 	}
 	table_print(&table);
-	report_print_rest(count, function->callers.count, "callers");
+	report_print_rest(count, function->callers.count, "caller");
 }
 
 static void print_text(const struct listing *listing, size_t count)

@@ -96,7 +96,7 @@ static void print_table(const struct xcap_names *names, const struct xcap_activi
 	}
 	putchar('\n');
 	table_print(&table);
-	report_print_rest(count, activity->handlers.count, "handlers");
+	report_print_rest(count, activity->handlers.count, "handler");
 }
 
 static void print_text(const struct reading *reading, const struct xcap_activity *activity,

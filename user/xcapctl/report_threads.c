@@ -82,7 +82,7 @@ static void print_text(const struct reading *reading, const struct xcap_activity
 	for (size_t i = 0; i < count; i++)
 		add_row(&table, sees, &activity->threads.at[i]);
 	table_print(&table);
-	report_print_rest(count, activity->threads.count, "threads");
+	report_print_rest(count, activity->threads.count, "thread");
 }
 
 int report_threads(struct report *report)

@@ -112,7 +112,7 @@ static void print_text(const struct report *report, const struct xcap_tree *tree
 	}
 	putchar('\n');
 	table_print(&table);
-	report_print_rest(rows->shown.count, rows->all, "shorter paths");
+	report_print_rest(rows->shown.count, rows->all, "shorter path");
 }
 
 int report_tree(struct report *report)
