@@ -112,11 +112,20 @@ class Life(live.Case):
         subject.do("close")
         log = self.log("exception", words="quit")
         self.attach(subject, log)
+        # Checking a number and closing it are two steps, so let it be done with the client's.
+        live.until(lambda: len(os.listdir(f"/proc/{subject.pid}/fd")) == 6)
         other_end = subject.do("reuse")
         subject.do("throw")
         log.wait("detach")
         self.attach(subject, self.log())
         self.assertEqual(subject.do("intact", other_end), 1)
+
+    def test_the_program_gets_the_numbers_that_it_expects(self):
+        subject = self.under_run()
+        self.assertEqual(subject.do("misplaced", 500), 0)
+        for _ in range(5):
+            self.assertEqual(subject.do("daemon", 5), 0)
+            self.assertEqual(self.plugins(subject.pid), [])
 
     def test_removed_socket(self):
         subject = self.under_run()

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Does what each line of its input says, and answers with a line that begins with "=". */
+#include <chrono>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -209,6 +210,20 @@ static long reuse_descriptors(long unused)
 	return ends[1];
 }
 
+/* Opens files for that many ms. Returns how many did not get the lowest free number. */
+static long misplaced_opens(long ms)
+{
+	auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(ms);
+	int lowest = open("/dev/null", O_RDONLY);
+	long misplaced = 0;
+
+	for (int fd = lowest; !close(fd) && std::chrono::steady_clock::now() < end;) {
+		fd = open("/dev/null", O_RDONLY);
+		misplaced += fd != lowest;
+	}
+	return misplaced;
+}
+
 static long descriptors_intact(long other_end)
 {
 	char bytes[2];
@@ -264,6 +279,7 @@ static const struct {
 	{ "call", [](long calls) { return planted_caller(calls), calls; } },
 	{ "close", [](long) -> long { return close_range(3, ~0U, 0); } },
 	{ "comment", comment },
+	{ "daemon", [](long ms) { return close_range(3, ~0U, 0) ?: misplaced_opens(ms); } },
 	{ "escape", comment_until_signal },
 	{ "exec", execute },
 	{ "exit", [](long status) -> long { exit((int)status); } },
@@ -273,6 +289,7 @@ static const struct {
 	{ "intact", descriptors_intact },
 	{ "leave", leave_to_thread },
 	{ "load", [](long) -> long { return !!(library = dlopen("liblibrary.so", RTLD_LAZY)); } },
+	{ "misplaced", misplaced_opens },
 	{ "open", [](long) -> long { return open("/dev/null", O_RDONLY); } },
 	{ "register", register_own },
 	{ "release", release_thread },

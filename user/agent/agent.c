@@ -83,6 +83,8 @@ static int reset_bell(void)
 		recv(fd, rings, sizeof(rings), MSG_DONTWAIT);
 		return fd;
 	}
+	if (!xcap_descriptor_may_renew(&ear))
+		return -1;
 	close_bell();
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return -1;
@@ -136,7 +138,7 @@ static void *run_agent(void *unused)
 	return NULL;
 }
 
-/* All descriptors are made before the program goes on, so that it gets the numbers it expects. */
+/* All that opens a descriptor is done before the program goes on, so that it gets its numbers. */
 static int start_thread(void)
 {
 	int err = xcap_endpoint_get();
@@ -146,6 +148,7 @@ static int start_thread(void)
 	if (err < 0)
 		return err;
 	reset_bell();
+	xcap_idle_tend();
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
 	err = -pthread_create(&thread, NULL, run_agent, NULL);

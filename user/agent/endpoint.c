@@ -80,6 +80,8 @@ int xcap_endpoint_get(void)
 
 	if (fd >= 0 && owner == geteuid() && (stranded || !stat(name.sun_path, &st)))
 		return fd;
+	if (fd < 0 && !xcap_descriptor_may_renew(&listener))
+		return -EAGAIN;
 	err = create();
 	/* After chroot(), say, the old socket still serves, under a name that we can't see. */
 	stranded = err;

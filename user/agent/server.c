@@ -163,11 +163,11 @@ static int check(int socket, long size, struct xcap_message *message, struct xca
 	return 0;
 }
 
-static bool has_left(int socket)
+static bool shows(int socket, short event)
 {
-	struct pollfd state = { .fd = socket };
+	struct pollfd state = { socket, event };
 
-	return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP);
+	return poll(&state, 1, 0) > 0 && (state.revents & event);
 }
 
 static void serve(struct client *client)
@@ -179,7 +179,7 @@ static void serve(struct client *client)
 
 	if (size == -EAGAIN)
 		return;
-	if (!size || has_left(socket)) {
+	if (!size || shows(socket, POLLHUP)) {
 		drop(client);
 	} else {
 		int err = check(socket, size, &message, &outcome);
@@ -219,7 +219,7 @@ bool xcap_server_serve(int listener)
 	static u64 serial;
 	bool starved = false;
 
-	for (int i = 0; i < XCAP_CLIENTS_MAX / 2 && listener >= 0; i++) {
+	for (int i = 0; i < XCAP_CLIENTS_MAX / 2 && shows(listener, POLLIN); i++) {
 		int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 		struct client *client;
 
