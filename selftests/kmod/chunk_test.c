@@ -96,9 +96,10 @@ TEST_F(xcap, written_and_lost_or_overwritten_add_up_exactly)
 		ASSERT_EQ(0, START(fds[i], .buffer_mib = 1, .flags = policies[i],
 				   .scope = XCAP_SCOPE_COMMAND));
 	}
+	/* As a member moves, the captures may disagree on whether it still waits for its old CPU. */
+	pin_to(1);
 	pid = child_fork();
 	if (!pid) {
-		pin_to(1);
 		ping_pong(24000);
 		_exit(0);
 	}
