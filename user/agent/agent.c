@@ -148,7 +148,7 @@ static int start_thread(void)
 	if (err < 0)
 		return err;
 	reset_bell();
-	xcap_idle_tend();
+	xcap_idle_begin();
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
 	err = -pthread_create(&thread, NULL, run_agent, NULL);

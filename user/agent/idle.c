@@ -7,6 +7,15 @@
 
 static bool plugins_listen;
 
+void xcap_idle_begin(void)
+{
+	static bool begun;
+
+	/* Finding every site takes 5 ms for each MiB of code, and is left to the agent's thread. */
+	xcap_private_park(plugins_listen || !begun);
+	begun = true;
+}
+
 u32 xcap_idle_tend(void)
 {
 	xcap_private_park(plugins_listen);

@@ -5,6 +5,8 @@
 
 #include "util/base.h"
 
+/* Looks for a capture now, which opens descriptors, so that a new thread need not. */
+void xcap_idle_begin(void);
 /* Looks at the control pages. Returns for how many milliseconds the agent may then sleep. */
 u32 xcap_idle_tend(void);
 /* Whether any plug-in wants function entry or exit. */
