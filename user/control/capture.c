@@ -86,9 +86,10 @@ void xcap_capture_reserve(const struct xcap_capture *capture)
 {
 	const struct xcap_geometry *geometry = &capture->buffer.geometry;
 
-	if (!capture->buffer.in_module)
-		xcap_sys(SYS_fallocate, capture->fd, 0, 0,
-			 geometry->ledger_size + geometry->payload_size);
+	if (capture->buffer.in_module || capture->scope != XCAP_SCOPE_COMMAND)
+		return;
+	xcap_sys(SYS_fallocate, capture->fd, 0, 0, geometry->ledger_size + geometry->payload_size);
+	xcap_file_capture_prefault(capture);
 }
 
 static bool supersedes(const struct xcap_buffer *a, const struct xcap_buffer *b)

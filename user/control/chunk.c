@@ -136,12 +136,15 @@ static void wipe_cold(const struct xcap_buffer *buffer, u32 index)
 	__asm__ volatile("sfence" ::: "memory");
 }
 
-/* One call for all its pages, and an error where a store would get SIGBUS. */
+/*
+ * One call for all its pages, and an error where a store would get SIGBUS. Asked for reading,
+ * tmpfs maps 16 pages with one fault, and makes them writable all the same.
+ */
 static bool populate(const struct xcap_buffer *buffer, u32 index)
 {
 	long err = buffer->in_module ? 0 :
 				       xcap_sys(SYS_madvise, xcap_buffer_records(buffer, index),
-						buffer->geometry.chunk_size, MADV_POPULATE_WRITE);
+						buffer->geometry.chunk_size, MADV_POPULATE_READ);
 
 	return err != -EFAULT && err != -ENOMEM;
 }

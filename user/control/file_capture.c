@@ -57,6 +57,12 @@ static int reserve(int fd, const struct xcap_geometry *geometry, const struct xc
 	return err ?: (int)xcap_sys(SYS_ftruncate, fd, size);
 }
 
+void xcap_file_capture_prefault(const struct xcap_capture *capture)
+{
+	xcap_sys(SYS_madvise, capture->buffer.payload, capture->buffer.geometry.payload_size,
+		 MADV_POPULATE_WRITE);
+}
+
 static int create_file(struct xcap_capture *capture, int dir, const struct xcap_start_args *args)
 {
 	u32 mib = args->buffer_mib ?: XCAP_DEFAULT_MIB;
@@ -91,12 +97,17 @@ static int create_file(struct xcap_capture *capture, int dir, const struct xcap_
 	header->start_flags = args->flags | XCAP_START_CACHED;
 	header->clock = xcap_clock_choose();
 	header->pid_namespace = xcap_procfs_pid_namespace(0);
-	header->start = xcap_clock_sample(header->clock);
 	while (!header->id && (!err || err == -EINTR))
 		err = (int)min(xcap_sys(SYS_getrandom, &header->id, sizeof(header->id), 0), 0L);
 	err = header->id ? 0 : err;
 	xcap_sys(SYS_munmap, header, XCAP_PAGE_SIZE);
-	return err ?: xcap_buffer_map_file(&capture->buffer, capture->fd);
+	err = err ?: xcap_buffer_map_file(&capture->buffer, capture->fd);
+	if (err)
+		return err;
+	if (!(args->flags & XCAP_START_DRAIN))
+		xcap_file_capture_prefault(capture);
+	capture->buffer.header->start = xcap_clock_sample(capture->buffer.clock);
+	return 0;
 }
 
 static int list(struct xcap_registry *registry, int from_dir, u64 id,

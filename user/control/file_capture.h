@@ -6,6 +6,8 @@
 #include "control/capture.h"
 
 int xcap_file_capture_start(struct xcap_capture *capture, const struct xcap_start_args *args);
+/* Zeroes the payload's pages, as otherwise the writer that first touches each would. */
+void xcap_file_capture_prefault(const struct xcap_capture *capture);
 int xcap_file_capture_open_user(struct xcap_capture *capture);
 void xcap_file_capture_stop(struct xcap_capture *capture);
 void xcap_file_capture_remove(struct xcap_capture *capture);
