@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: MIT
 """A call to an empty function, entry and exit"""
+import re
 import shutil
+from pathlib import Path
 from typing import Callable, Iterator
 
 from .measure import PROBE_FLAGS, SOURCES, Row, in_turn, info, printed, ratio, run
 
 CALLS = 4_000_000
+COUNTED_CALLS = 200_000
+RECORD = ["xcapctl", "record", "--source", "none"]
 
 
 def build() -> None:
@@ -19,8 +23,7 @@ def build() -> None:
 
 def recorded(threads: int, *options: str) -> Callable[[], float]:
     def measure() -> float:
-        cost = run("xcapctl", "record", "--source", "none", *options, "--", "./probed", threads,
-                   CALLS).output
+        cost = run(*RECORD, *options, "--", "./probed", threads, CALLS).output
         if info("trace.bin")["lost_events"]:
             raise RuntimeError("events were lost, which would flatter the probes")
         return float(cost)
@@ -31,6 +34,15 @@ def under_uftrace() -> float:
     cost = run("uftrace", "record", "--no-libcall", "--no-event", "./for-uftrace", 1, CALLS).output
     shutil.rmtree("uftrace.data")
     return float(cost)
+
+
+def instructions(program: str, *launcher: str) -> float:
+    """Of one more call, by callgrind. Unlike a time, it is the same in every run."""
+    def total(calls: int) -> int:
+        run(*launcher, "valgrind", "--tool=callgrind", "--callgrind-out-file=counts", program, 1,
+            calls)
+        return int(re.findall(r"(?m)^summary: (\d+)", Path("counts").read_text())[0])
+    return (total(2 * COUNTED_CALLS) - total(COUNTED_CALLS)) / COUNTED_CALLS
 
 
 def rows(rounds: int) -> Iterator[Row]:
@@ -54,3 +66,6 @@ def rows(rounds: int) -> Iterator[Row]:
     yield ratio("  the floor against XRay", samples, "floor", "xray", "ns")
     yield ratio("with two threads, against one", samples, "two", "one", "ns", 1.1)
     yield ratio("  the floor with two threads", samples, "two floors", "floor", "ns")
+    yield Row("instructions, with the loop's", instructions("./probed", *RECORD), "")
+    yield Row("  the floor", instructions("./floor"), "")
+    yield Row("  with no capture", instructions("./probed"), "")
