@@ -1,35 +1,35 @@
 // SPDX-License-Identifier: MIT
+#include "analysis/edges.h"
 #include "analysis/profile.h"
 #include "analysis/shortcuts.h"
 
 /* Another selected frame of the same function lies further out. */
 #define FRAME_RECURSIVE XCAP_FRAME_VISITOR
 
-/* Sparse, since a second probe is a mispredicted branch. */
-#define FIRST_EDGES 8192
-#define LOAD_DIVISOR 4
-
-/* All that a plain call adds to, but for the histogram, in half a cache line. */
-struct xcap_edge {
-	u64 key; /* 0 if it is empty */
-	u64 calls;
-	u64 total;
-	u64 self;
+/* How many selected frames of a function that stack has. */
+struct open_count {
+	u64 stack;
+	u64 frames;
 };
 
-#define EDGE_KEY(callee, caller) (((u64)(callee) + 1) << 32 | (caller))
+struct profiler {
+	struct xcap_visitor visitor;
+	struct xcap_function_profile *functions;
+	struct open_count *open; /* by function */
+	bool has_waits;
+	struct xcap_edges edges;
+};
 
-#define profile_of(pointer) container_of(pointer, struct xcap_profile, visitor)
+#define profiler_of(pointer) container_of(pointer, struct profiler, visitor)
 
 /* One count for each function is enough: it is redone when the function turns up on another stack. */
-static noinline void recount(struct xcap_function_profile *function, const struct xcap_stack *stack)
+static noinline void recount(struct open_count *open, const struct xcap_stack *stack)
 {
-	function->stack = stack->id;
-	function->open = 0;
+	*open = (struct open_count){ stack->id, 0 };
 	for (const struct xcap_frame *frame = stack->top - 1; frame != stack->base; frame--) {
 		if (frame->function == stack->top->function &&
 		    (frame->flags & XCAP_FRAME_SELECTED)) {
-			function->open = frame->tag;
+			open->frames = frame->tag;
 			return;
 		}
 	}
@@ -39,56 +39,14 @@ static inline void enter(struct xcap_visitor *visitor, struct xcap_thread *threa
 			 struct xcap_stack *stack)
 {
 	struct xcap_frame *frame = stack->top;
-	struct xcap_function_profile *function = &profile_of(visitor)->functions[frame->function];
+	struct open_count *open = &profiler_of(visitor)->open[frame->function];
 
 	if (unlikely(!(frame->flags & XCAP_FRAME_SELECTED)))
 		return;
-	if (unlikely(function->stack != stack->id))
-		recount(function, stack);
-	frame->flags |= function->open ? FRAME_RECURSIVE : 0;
-	frame->tag = ++function->open;
-}
-
-static always_inline struct xcap_edge *first_place(const struct xcap_profile *profile, u64 key)
-{
-	return &profile->edges[(key * 0x9e3779b97f4a7c15ULL >> 40) & profile->edge_mask];
-}
-
-static struct xcap_edge *place_of(const struct xcap_profile *profile, u64 key)
-{
-	struct xcap_edge *edge = first_place(profile, key);
-
-	while (edge->key && edge->key != key)
-		edge = edge == profile->edges + profile->edge_mask ? profile->edges : edge + 1;
-	return edge;
-}
-
-static void grow_edges(struct xcap_profile *profile)
-{
-	size_t size = profile->edges ? profile->edge_mask + 1 : 0;
-	struct xcap_edge *old = profile->edges;
-
-	profile->edge_mask = (size ? size * 2 : FIRST_EDGES) - 1;
-	profile->edges = xcap_zalloc(profile->edge_mask + 1, sizeof(*old));
-	for (size_t i = 0; i < size; i++) {
-		if (old[i].key)
-			*place_of(profile, old[i].key) = old[i];
-	}
-	free(old);
-}
-
-static noinline struct xcap_edge *find_edge(struct xcap_profile *profile, u64 key)
-{
-	struct xcap_edge *edge = place_of(profile, key);
-
-	if (edge->key)
-		return edge;
-	if (++profile->edge_count > profile->edge_mask / LOAD_DIVISOR) {
-		grow_edges(profile);
-		edge = place_of(profile, key);
-	}
-	edge->key = key;
-	return edge;
+	if (unlikely(open->stack != stack->id))
+		recount(open, stack);
+	frame->flags |= open->frames ? FRAME_RECURSIVE : 0;
+	frame->tag = ++open->frames;
 }
 
 static noinline void add_waits(struct xcap_function_profile *function,
@@ -102,61 +60,61 @@ static noinline void add_waits(struct xcap_function_profile *function,
 static inline void leave(struct xcap_visitor *visitor, struct xcap_thread *thread,
 			 struct xcap_stack *stack, const struct xcap_call *call)
 {
-	struct xcap_profile *profile = profile_of(visitor);
+	struct profiler *profiler = profiler_of(visitor);
 	const struct xcap_frame *frame = stack->top;
-	struct xcap_function_profile *function = &profile->functions[frame->function];
-	u64 key = EDGE_KEY(frame->function, frame[-1].function);
-	struct xcap_edge *edge = first_place(profile, key);
-	u32 flags = frame->flags;
+	struct open_count *open = &profiler->open[frame->function];
+	struct xcap_ended_frame ended = {
+		.key = XCAP_EDGE_KEY(frame->function, frame[-1].function),
+		.duration = call->total,
+		.total = frame->flags & FRAME_RECURSIVE ? 0 : call->total,
+		.self = call->total - frame->callees,
+	};
 
-	if (unlikely(!(flags & XCAP_FRAME_SELECTED)))
+	if (unlikely(!(frame->flags & XCAP_FRAME_SELECTED)))
 		return;
-	if (likely(function->stack == stack->id))
-		function->open--;
-	if (unlikely(edge->key != key))
-		edge = find_edge(profile, key);
-	edge->total += flags & FRAME_RECURSIVE ? 0 : call->total;
-	edge->self += call->total - frame->callees;
-	if (profile->has_waits &&
+	if (likely(open->stack == stack->id))
+		open->frames--;
+	if (profiler->has_waits &&
 	    unlikely(xcap_stack_away(stack, XCAP_PREEMPTED) | xcap_stack_away(stack, XCAP_BLOCKED) |
 		     xcap_stack_away(stack, XCAP_INTERRUPTED)))
-		add_waits(function, stack);
+		add_waits(&profiler->functions[frame->function], stack);
 
-	if (unlikely(flags & XCAP_FRAME_INHERITED))
-		return;
-	edge->calls++;
-	if (likely(call->complete))
-		xcap_histogram_add(&function->durations, call->total);
-	else
-		function->incomplete++;
+	if (unlikely(frame->flags & XCAP_FRAME_INHERITED)) {
+		ended.duration = XCAP_ENDED_NO_CALL;
+	} else if (unlikely(!call->complete)) {
+		ended.duration = XCAP_ENDED_INCOMPLETE;
+		profiler->functions[frame->function].incomplete++;
+	}
+	xcap_edges_add(&profiler->edges, ended);
 }
 
 static void take_inlined(struct xcap_replay *replay, struct xcap_thread *thread, u32 end,
 			 u64 until);
 
-static const struct xcap_visitor profiler = { .enter = enter,
-					      .leave = leave,
-					      .take_shortcuts = take_inlined };
+static const struct xcap_visitor callbacks = { .enter = enter,
+					       .leave = leave,
+					       .take_shortcuts = take_inlined };
 
 static __attribute__((flatten)) void take_inlined(struct xcap_replay *replay,
 						  struct xcap_thread *thread, u32 end, u64 until)
 {
-	take_shortcuts(replay, thread, end, until, &profiler);
+	take_shortcuts(replay, thread, end, until, &callbacks);
 }
 
 static void add_edge(struct xcap_profile *profile, const struct xcap_edge *edge)
 {
-	struct xcap_function_profile *function = &profile->functions[(edge->key >> 32) - 1];
+	struct xcap_function_profile *function = &profile->functions[XCAP_EDGE_CALLEE(edge->key)];
 
 	function->seen = true;
 	function->calls += edge->calls;
 	function->total += edge->total;
 	function->self += edge->self;
-	profile->functions[(u32)edge->key].callee_calls += edge->calls;
+	profile->functions[XCAP_EDGE_CALLER(edge->key)].callee_calls += edge->calls;
 	/* An inherited frame has time, but was not called. */
 	if (edge->calls)
 		*xcap_array_add(&function->callers) =
-			(struct xcap_caller){ edge->key, edge->calls, edge->total };
+			(struct xcap_caller){ XCAP_EDGE_CALLER(edge->key), edge->calls,
+					      edge->total };
 }
 
 static int by_calls(const void *left, const void *right)
@@ -168,26 +126,38 @@ static int by_calls(const void *left, const void *right)
 						     compare(a->function, b->function);
 }
 
+static void take_sums(struct xcap_profile *profile, const struct xcap_edges *edges)
+{
+	for (size_t i = 0; i <= edges->mask; i++) {
+		if (edges->table[i].key)
+			add_edge(profile, &edges->table[i]);
+	}
+	for (size_t i = 0; i < profile->count; i++) {
+		profile->functions[i].durations = edges->durations[i];
+		xcap_array_sort(&profile->functions[i].callers, by_calls);
+	}
+}
+
 void xcap_profile_walk(struct xcap_profile *profile, struct xcap_walk *walk)
 {
 	const struct xcap_trace *trace = walk->trace;
-
-	walk->visitor = &profile->visitor;
-	*profile = (struct xcap_profile){
-		.visitor = profiler,
-		.functions = xcap_zalloc(trace->names.functions.count, sizeof(*profile->functions)),
-		.count = trace->names.functions.count,
+	size_t count = trace->names.functions.count;
+	struct profiler profiler = {
+		.visitor = callbacks,
+		.functions = xcap_zalloc(count, sizeof(*profiler.functions)),
+		.open = xcap_zalloc(count, sizeof(*profiler.open)),
 		.has_waits = trace->setup.sees,
 	};
-	grow_edges(profile);
+
+	*profile = (struct xcap_profile){ profiler.functions, count };
+	xcap_edges_init(&profiler.edges, count);
+	walk->visitor = &profiler.visitor;
 	xcap_walk_run(walk);
-	for (size_t i = 0; i <= profile->edge_mask; i++) {
-		if (profile->edges[i].key)
-			add_edge(profile, &profile->edges[i]);
-	}
-	free(profile->edges);
-	for (size_t i = 0; i < profile->count; i++)
-		xcap_array_sort(&profile->functions[i].callers, by_calls);
+	walk->visitor = NULL;
+	xcap_edges_finish(&profiler.edges);
+	take_sums(profile, &profiler.edges);
+	xcap_edges_free(&profiler.edges);
+	free(profiler.open);
 	profile->too_deep = walk->too_deep;
 	profile->exact = !walk->too_deep && !trace->summary.lost && xcap_trace_complete(trace) &&
 			 !xcap_trace_needs_more(trace);

@@ -14,9 +14,7 @@ struct xcap_caller {
 
 /* `total`, `away` and the callers' totals count recursion once. */
 struct xcap_function_profile {
-	struct xcap_histogram durations; /* of completed calls */
-	u64 stack; /* private, like the next: how many of its frames that stack has */
-	u64 open;
+	struct xcap_histogram durations;	/* of completed calls */
 	XCAP_ARRAY(struct xcap_caller) callers; /* the most calls first */
 	u64 self;
 	u64 total;
@@ -28,13 +26,8 @@ struct xcap_function_profile {
 };
 
 struct xcap_profile {
-	struct xcap_visitor visitor;
 	struct xcap_function_profile *functions; /* as in the names */
 	size_t count;
-	struct xcap_edge *edges; /* private, like the next two */
-	size_t edge_mask;
-	size_t edge_count;
-	bool has_waits;
 	bool exact; /* no call can be missing */
 	bool too_deep;
 };

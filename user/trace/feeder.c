@@ -1,36 +1,21 @@
 // SPDX-License-Identifier: MIT
-#include <errno.h>
-
 #include "trace/feeder.h"
 
 /* A smaller file is read before a thread would pay. */
 #define THREAD_FROM_BYTES (4 << 20)
 
-static void await(sem_t *semaphore)
+static void read_ahead(struct xcap_errand *reader)
 {
-	while (sem_wait(semaphore) && errno == EINTR)
-		;
-}
+	struct xcap_feeder *feeder = container_of(reader, struct xcap_feeder, reader);
 
-static void *read_ahead(void *argument)
-{
-	struct xcap_feeder *feeder = argument;
-
-	for (await(&feeder->asked); !feeder->closing; await(&feeder->asked)) {
-		feeder->item = xcap_cursor_next(&feeder->cursor);
-		sem_post(&feeder->answered);
-	}
-	return NULL;
+	feeder->item = xcap_cursor_next(&feeder->cursor);
 }
 
 void xcap_feeder_init(struct xcap_feeder *feeder, struct xcap_trace *trace, u64 time)
 {
-	*feeder = (struct xcap_feeder){ 0 };
+	*feeder = (struct xcap_feeder){ .reader.run = read_ahead,
+					.is_large = trace->blocks.size >= THREAD_FROM_BYTES };
 	xcap_cursor_init(&feeder->cursor, trace, time);
-	sem_init(&feeder->asked, 0, 0);
-	sem_init(&feeder->answered, 0, 0);
-	feeder->has_thread = trace->blocks.size >= THREAD_FROM_BYTES &&
-			     !pthread_create(&feeder->thread, NULL, read_ahead, feeder);
 }
 
 enum xcap_item xcap_feeder_next(struct xcap_feeder *feeder)
@@ -38,8 +23,7 @@ enum xcap_item xcap_feeder_next(struct xcap_feeder *feeder)
 	struct xcap_slice spent = feeder->slice;
 	enum xcap_item item;
 
-	if (feeder->asking)
-		await(&feeder->answered);
+	xcap_errand_await(&feeder->reader);
 	item = feeder->asking ? feeder->item : xcap_cursor_next(&feeder->cursor);
 	feeder->checkpoint = feeder->cursor.checkpoint;
 	feeder->offset = feeder->cursor.offset;
@@ -48,23 +32,15 @@ enum xcap_item xcap_feeder_next(struct xcap_feeder *feeder)
 		feeder->cursor.slice = spent;
 	}
 	/* Not after a checkpoint, which lies in the memory that the next block is read into. */
-	feeder->asking = feeder->has_thread && item == XCAP_ITEM_SLICE;
+	feeder->asking = feeder->is_large && item == XCAP_ITEM_SLICE;
 	if (feeder->asking)
-		sem_post(&feeder->asked);
+		xcap_errand_send(&feeder->reader);
 	return item;
 }
 
 void xcap_feeder_free(struct xcap_feeder *feeder)
 {
-	if (feeder->asking)
-		await(&feeder->answered);
-	if (feeder->has_thread) {
-		feeder->closing = true;
-		sem_post(&feeder->asked);
-		pthread_join(feeder->thread, NULL);
-	}
-	sem_destroy(&feeder->asked);
-	sem_destroy(&feeder->answered);
+	xcap_errand_free(&feeder->reader);
 	xcap_slice_free(&feeder->slice);
 	xcap_cursor_free(&feeder->cursor);
 }

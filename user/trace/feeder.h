@@ -3,10 +3,8 @@
 #ifndef XCAP_TRACE_FEEDER_H
 #define XCAP_TRACE_FEEDER_H
 
-#include <pthread.h>
-#include <semaphore.h>
-
 #include "trace/reader.h"
+#include "util/errand.h"
 
 struct xcap_feeder {
 	/* Good until the next item. */
@@ -14,12 +12,11 @@ struct xcap_feeder {
 	struct xcap_input checkpoint;
 	u64 offset;
 
-	/* The rest is private. From `asked` to `answered`, the cursor is the thread's. */
+	/* The rest is private. While `reader` is away, the cursor is its own. */
 	struct xcap_cursor cursor;
 	enum xcap_item item;
-	pthread_t thread;
-	sem_t asked, answered;
-	bool has_thread, asking, closing;
+	struct xcap_errand reader;
+	bool is_large, asking;
 };
 
 /* As xcap_cursor_init(). Until it is freed, the trace's blocks and flags are the feeder's. */
