@@ -12,7 +12,9 @@ static struct quick_step make_quick(const struct xcap_names *names, const struct
 		.function = site->function,
 		.site = site - names->sites.at,
 		.match = entry || site->probe != XCAP_PROBE_CALLCAP ? 0 : UINT32_MAX,
+		.stride = (entry ? 1 : -1) * (int)sizeof(struct xcap_frame),
 		.entry = entry,
+		.plain = site->probe == XCAP_PROBE_PENTER,
 		.bracket = bracket_flags(site),
 	};
 
@@ -31,34 +33,46 @@ void advance_prepare(struct xcap_replay *replay)
 		replay->quick.at[i] = make_quick(replay->names, &slice->steps.at[i]);
 }
 
+static bool fits(const struct quick_step *step, const struct xcap_frame *top)
+{
+	return (top->flags & SPECIAL_FRAME) == (step->bracket & (step->entry - 1U)) &&
+	       !((top->function ^ step->function) & step->match);
+}
+
 /*
  * The shortcuts for a visitor that hears of no call, as the collector's does not.
  * It has no branch on entry or exit to mispredict: either way it fills in the
  * frame above the top, which an exit leaves unused.
  */
-static void skim(struct xcap_replay *replay, struct xcap_thread *thread, u32 end, u64 until)
+static noinline void skim(struct xcap_replay *replay, struct xcap_thread *thread, u32 end,
+			  u64 until)
 {
 	const u32 *codes = replay->slice->codes.at, *delays = replay->slice->delays.at;
 	const u32 flags = selected_span(replay, thread) ? XCAP_FRAME_SELECTED : 0;
 	const struct quick_step *steps = replay->quick.at;
 	const struct xcap_frame *base = thread->stack->base, *last = thread->stack->last;
-	struct xcap_frame *top = thread->stack->top;
+	/* No frame above `unchecked` is special. */
+	struct xcap_frame *top = thread->stack->top, *unchecked = top;
 	u64 time = thread->cursor.time, sp = thread->cursor.sp;
 	size_t position = thread->cursor.position;
 
-	for (; position < end && top != base && top != last; position++) {
+	for (; position < end && top != last; position++) {
 		const struct quick_step *step = &steps[codes[position]];
 		u64 now = time + delays[position], next_sp = sp + step->sp_change;
 
-		if (unlikely(now >= until || top->sp - next_sp - step->entry >= step->reach ||
-			     (top->flags & SPECIAL_FRAME) != (step->bracket & (step->entry - 1U)) ||
-			     ((top->function ^ step->function) & step->match)))
+		if (unlikely(now >= until || top->sp - next_sp - step->entry >= step->reach))
 			break;
+		if (unlikely(top <= unchecked || !step->plain)) {
+			if (top == base || !fits(step, top))
+				break;
+			unchecked =
+				step->entry && step->bracket ? top + 1 : min(unchecked, top - 1);
+		}
 		top[1].sp = next_sp;
 		top[1].function = step->function;
 		top[1].site = step->site;
 		top[1].flags = flags | step->bracket;
-		top += 2L * step->entry - 1;
+		top = (struct xcap_frame *)((char *)top + step->stride);
 		time = now;
 		sp = next_sp;
 	}

@@ -25,9 +25,11 @@ struct quick_step {
 	u64 sp_change;
 	u32 function;
 	u32 site;
-	u32 match; /* the bits of `function` that an exit's frame must have too */
-	u16 reach; /* how far below the top frame the shortcut applies; 0 if there is none */
+	u32 match;  /* the bits of `function` that an exit's frame must have too */
+	s32 stride; /* the bytes by which it moves the top frame */
+	u16 reach;  /* how far below the top frame the shortcut applies; 0 if there is none */
 	u8 entry;
+	bool plain; /* it has neither `match` nor `bracket` */
 	u8 bracket; /* the flags of the frame that it opens or closes */
 };
 

@@ -92,7 +92,7 @@ static noinline size_t take_known_calls(const struct work *work, const struct st
 	const u64 reach = min(stretch->until - ticks, (u64)INT32_MAX);
 	const u64 span = min(reach, (1ULL << 32) - first);
 	u32 last_ticks = 0, last_ns = 0, last_sp = records[-1].arg;
-	size_t i;
+	size_t i, entries = 0;
 
 	for (i = 0; i < count; i++) {
 		u32 since = records[i].time - first, ns = since * slope >> XCAP_SLOPE_SHIFT;
@@ -102,12 +102,15 @@ static noinline size_t take_known_calls(const struct work *work, const struct st
 
 		if (unlikely(entry->context != context || since >= span || since < last_ticks))
 			break;
+		entries += !xcap_record_is_exit(records[i].word);
 		codes[i] = entry->code;
 		delays[i] = ns - last_ns;
 		last_ticks = since;
 		last_ns = ns;
 		last_sp = records[i].arg;
 	}
+	decoder->slice.tallies[XCAP_TALLY_ENTER] += entries;
+	decoder->slice.tallies[XCAP_TALLY_EXIT] += i - entries;
 	work->thread->last_time += last_ns;
 	decoder->run_sp = work->stream->sp_high | last_sp;
 	return i;
@@ -122,7 +125,7 @@ static void take_calls(const struct work *work, u64 ticks, u64 limit)
 	const struct xcap_record *record = stream->next;
 	u64 time = xcap_timescale_ns(&decoder->scale, ticks), sp = stream->sp_high | record->arg;
 	struct xcap_run *run = open_run(decoder, work->thread, time);
-	size_t count = 1, at_hand = stream->end - record, exits = 0;
+	size_t count = 1, at_hand = stream->end - record;
 	struct xcap_step_entry key = { record->word, sp - decoder->run_sp };
 	const struct xcap_step_entry *entry;
 	struct stretch stretch;
@@ -147,14 +150,11 @@ static void take_calls(const struct work *work, u64 ticks, u64 limit)
 			count += take_known_calls(work, &stretch, record + 1, at_hand - 1);
 	}
 
-	for (size_t i = 0; i < count; i++)
-		exits += xcap_record_is_exit(record[i].word);
 	stream->next += count;
 	run->count += count;
 	slice->codes.count += count - 1;
 	slice->delays.count += count;
-	slice->tallies[XCAP_TALLY_ENTER] += count - exits;
-	slice->tallies[XCAP_TALLY_EXIT] += exits;
+	slice->tallies[xcap_record_is_exit(record->word) ? XCAP_TALLY_EXIT : XCAP_TALLY_ENTER]++;
 }
 
 /* Only a fiber's has a stack pointer, which is passed as `sp_change`. */

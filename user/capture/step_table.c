@@ -5,7 +5,7 @@
 #include "util/alloc.h"
 
 /* Sparse, since a second probe is a mispredicted branch. */
-#define FIRST_SIZE 16384
+#define FIRST_SIZE 4096
 #define LOAD_DIVISOR 4
 #define KEEP_SIZE (1U << 18)
 

@@ -32,7 +32,9 @@ void xcap_step_table_free(struct xcap_step_table *table);
 static inline struct xcap_step_entry *xcap_step_table_find(const struct xcap_step_table *table,
 							   u64 word, u64 detail, u32 context)
 {
-	u32 place = ((word + (detail << 24)) * 0x9e3779b97f4a7c15ULL >> 40) + context * 0x9e37;
+	/* A step gets the place that it had before the reset, which is still in the cache. */
+	u32 place = ((word + (detail << 24)) * 0x9e3779b97f4a7c15ULL >> 40) +
+		    (context - table->first_context) * 0x9e37;
 
 	for (;; place++) {
 		struct xcap_step_entry *entry = &table->entries[place & table->mask];
