@@ -4,6 +4,7 @@
 
 #include <linux/perf_event.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "fixture.h"
@@ -79,17 +80,31 @@ TEST_F(xcap, a_sleep_is_blocked_until_an_interrupt_ends_it)
 	EXPECT_EQ(0, trace_count(trace, XCAP_RECORD_SOFTIRQ_BEGIN, ANY, ANY, ANY));
 }
 
+static long involuntary_switches(void)
+{
+	struct rusage usage;
+
+	CHECK(!getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nivcsw;
+}
+
 TEST_F(xcap, a_hog_preempts_and_a_yield_stays_runnable)
 {
 	pid_t hog = child_hog("hog", 1);
 	const struct event *event, *done;
 	int fd = start(0);
+	long before;
 
 	pin_to(1);
 	ASSERT_EQ(0, device_comment(fd, 0, "spin"));
-	spin_ms(100);
+	/* A hog that was charged for a stall of the host has to wait long for its turn. */
+	before = involuntary_switches();
+	do
+		spin_ms(100);
+	while (involuntary_switches() == before);
 	ASSERT_EQ(0, device_comment(fd, 0, "yield"));
-	for (int i = 0; i < 10; i++)
+	before = involuntary_switches();
+	while (involuntary_switches() == before)
 		sched_yield();
 	ASSERT_EQ(0, device_comment(fd, 0, "done"));
 	child_kill(hog);
