@@ -35,7 +35,8 @@ struct xcap_edges {
 	struct xcap_ended_frame *next, *end; /* of the batch that is being filled */
 
 	/* The rest is the second thread's until xcap_edges_finish(), so on another cache line. */
-	struct xcap_errand adder __attribute__((aligned(64)));
+	char padding[64];
+	struct xcap_errand adder;
 	struct xcap_ended_frame *batches;
 	const struct xcap_ended_frame *sent, *sent_end;
 	struct xcap_edge *table;
