@@ -139,10 +139,10 @@ TEST_F(xcap, a_wakeup_names_both_threads_and_an_exit_is_the_last_switch)
 		_exit(0);
 	}
 	set_name("waker");
-	sleep_ms(100);
+	child_await_blocked(sleeper);
 	gate_open(&gate);
+	child_await_last_switch(sleeper);
 	ASSERT_TRUE(child_succeeds(sleeper));
-	sleep_ms(50);
 	trace_stop(&self->trace, fd);
 
 	event = trace_find(&self->trace, NULL, XCAP_RECORD_WAKEUP, gettid(), sleeper, 0);
@@ -286,7 +286,7 @@ TEST_F(xcap, switches_agree_with_the_kernels_account)
 			raise(SIGSTOP);
 	}
 	ASSERT_EQ(pid, waitpid(pid, NULL, WUNTRACED));
-	sleep_ms(50);
+	child_await_blocked(pid);
 	trace_stop(&self->trace, fd);
 
 	all = trace_count(&self->trace, XCAP_RECORD_SWITCH, pid, ANY, ANY);

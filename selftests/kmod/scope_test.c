@@ -189,12 +189,13 @@ TEST_F(xcap, only_what_touches_a_member_is_recorded)
 	pin_to(0);
 	ASSERT_EQ(0, START(wide, .buffer_mib = 4, .flags = XCAP_START_SOFTIRQ));
 	member = child_idle(0);
+	child_await_blocked(member);
 	fd = device_open();
 	ASSERT_EQ(0, START(fd, .buffer_mib = 1, .flags = XCAP_START_SOFTIRQ,
 			   .scope = XCAP_SCOPE_PID, .pid = member));
-	sleep_ms(20);
 	ping_pong(200);
-	child_kill(member);
+	ASSERT_EQ(0, kill(member, SIGKILL));
+	child_await_last_switch(member);
 	trace_stop(&self->trace, fd);
 	trace_stop(&all, wide);
 

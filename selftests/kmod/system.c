@@ -194,6 +194,24 @@ void child_kill(pid_t pid)
 	CHECK(waitpid(pid, NULL, 0) == pid);
 }
 
+void child_await_blocked(pid_t pid)
+{
+	char path[64];
+
+	/* Unlike the state in `stat`, this answer comes only after the switch. */
+	snprintf(path, sizeof(path), "/proc/%d/syscall", pid);
+	while (!strcmp(file_read(path), "running\n"))
+		sleep_ms(1);
+}
+
+void child_await_last_switch(pid_t pid)
+{
+	siginfo_t info;
+
+	CHECK(!waitid(P_PID, pid, &info, WEXITED | WNOWAIT));
+	child_await_blocked(pid);
+}
+
 pid_t child_idle(uid_t id)
 {
 	struct gate ready;

@@ -44,6 +44,9 @@ void become(uid_t id);
 pid_t child_fork(void);
 bool child_succeeds(pid_t pid);
 void child_kill(pid_t pid);
+/* These return once the child has left its CPU, to wait or for good. Neither reaps it. */
+void child_await_blocked(pid_t pid);
+void child_await_last_switch(pid_t pid);
 /* These return once the child runs. One waits for ever as user @id; one spins on @cpu. */
 pid_t child_idle(uid_t id);
 pid_t child_hog(const char *name, int cpu);
