@@ -2,7 +2,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "capture/live_code.h"
@@ -109,8 +112,11 @@ void xcap_live_code_free(struct xcap_live_code *code)
 	xcap_array_free(&code->probed);
 }
 
-/* A parked site differs from the file in its first byte, and has four more that don't. */
-static void unpark_piece(int memory, const struct xcap_code_range *range, u64 start)
+/*
+ * A parked site differs from the file in its first byte, and has four more that don't.
+ * Returns false if a write was refused.
+ */
+static bool unpark_piece(int memory, const struct xcap_code_range *range, u64 start)
 {
 	static u8 filed[PIECE_SIZE + sizeof(s32)], live[PIECE_SIZE + sizeof(s32)];
 	size_t wanted = min(range->end - start, (u64)sizeof(live));
@@ -119,13 +125,40 @@ static void unpark_piece(int memory, const struct xcap_code_range *range, u64 st
 		    pread(range->fd, filed, wanted, (off_t)(range->offset + start - range->start)));
 
 	if (size <= 0 || !memcmp(live, filed, size))
-		return;
+		return true;
 	for (size_t i = 0; i + sizeof(s32) < (size_t)size; i++) {
 		if (live[i] != filed[i] && live[i] && live[i] == xcap_opcode_parked(filed[i]) &&
 		    !memcmp(live + i + 1, filed + i + 1, sizeof(s32)) &&
 		    pwrite(memory, &filed[i], 1, (off_t)(start + i)) != 1)
-			return;
+			return false;
 	}
+	return true;
+}
+
+static bool unpark_all(int memory, const struct xcap_live_code *code)
+{
+	bool written = true;
+
+	xcap_array_for_each(range, &code->probed) {
+		for (u64 at = range->start; at < range->end; at += PIECE_SIZE)
+			written &= unpark_piece(memory, range, at);
+	}
+	return written;
+}
+
+/*
+ * With proc_mem.force_override=ptrace, only a process's tracer may write its code. To detach takes
+ * a stop, which would interrupt its system calls; a tracer that exits lets go without one.
+ */
+static void unpark_as_tracer(u32 pid, int memory, const struct xcap_live_code *code)
+{
+	/* With no signal at its exit, it does not pass for one of the caller's children. */
+	long tracer = syscall(SYS_clone, 0, 0, 0, 0, 0);
+
+	if (!tracer)
+		_exit(ptrace(PTRACE_SEIZE, pid, 0, 0) || !unpark_all(memory, code));
+	while (tracer > 0 && waitpid((pid_t)tracer, NULL, __WCLONE) < 0 && errno == EINTR)
+		;
 }
 
 void xcap_live_code_unpark(u32 pid)
@@ -139,10 +172,8 @@ void xcap_live_code_unpark(u32 pid)
 	if (memory < 0)
 		return;
 	if (!xcap_client_has_agent((int)pid) && !xcap_live_code_read(&code, pid)) {
-		xcap_array_for_each(range, &code.probed) {
-			for (u64 at = range->start; at < range->end; at += PIECE_SIZE)
-				unpark_piece(memory, range, at);
-		}
+		if (!unpark_all(memory, &code))
+			unpark_as_tracer(pid, memory, &code);
 		xcap_live_code_free(&code);
 	}
 	close(memory);
