@@ -7,7 +7,7 @@ UNSTABLE=$CACHE/unstable
 UNSTABLE_PACKAGES=(
 	gcc g++ clang make pkg-config bpftool binutils-gold lld mold llvm libclang-rt-dev
 	libc6-dev libelf-dev libdw-dev libzstd-dev libiberty-dev zlib1g-dev libbpf-dev libjs-d3
-	python3 jq procps iproute2 mount valgrind nodejs golang-go libdevel-nytprof-perl
+	python3 jq procps iproute2 mount valgrind nodejs golang-go libdevel-nytprof-perl libjemalloc2
 	python3-selenium chromium chromium-driver fonts-dejavu-core
 )
 

@@ -152,13 +152,15 @@ class Threads(shooting.Case):
             held = self.census()["make_churned"]
             self.assertNotIn((None, None), held)
             self.assertIn(sum(objects for objects, _ in held.values()), (126, 127, 128))
+        maps = Path(f"/proc/{program.pid}/maps").read_text()
         self.finish(program)
+        return maps
 
     def test_a_busy_heap_is_consistent(self):
         self.check_churn()
 
     def test_a_busy_heap_under_jemalloc(self):
-        self.check_churn(env=shooting.JEMALLOC)
+        self.assertIn("libjemalloc", self.check_churn(env=shooting.JEMALLOC))
 
     def test_without_ptrace(self):
         program = self.start("threads", "reader", "sleep")
