@@ -18,7 +18,7 @@ BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iinclude/uapi -Iuser -I$(BUILD
 
 # Code that runs inside a probe may touch no vector register, and call nothing that a program
 # could replace: no memcpy() behind our back, no stack protector, no lazy binding.
-PROBE_FLAGS := -fPIC -fvisibility=hidden -mgeneral-regs-only -ffreestanding -fno-plt \
+PROBE_FLAGS := -fPIC -fvisibility=hidden -mgeneral-regs-only -fno-builtin -fno-plt \
 	-fno-stack-protector -fno-lto -U_FORTIFY_SOURCE -fasynchronous-unwind-tables \
 	-fcf-protection -fno-sanitize=all
 

@@ -5,8 +5,8 @@
  * skips an entry whose `sequence` is odd or changes, as the writer of that entry
  * goes on to publish it.
  */
+#include <limits.h>
 #include <link.h>
-#include <linux/limits.h>
 #include <sys/auxv.h>
 
 #include "control/clock.h"

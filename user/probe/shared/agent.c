@@ -2,7 +2,7 @@
 /* Loading the agent's library. The archive leaves this out, as a static program can't. */
 #include <dlfcn.h>
 #include <errno.h>
-#include <linux/limits.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
