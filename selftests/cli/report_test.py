@@ -92,12 +92,15 @@ class Views(Case):
         self.assert_one_line(self.xcapctl("report", "--callers", "wor", status=1), "mean 'work'")
 
     def test_probe_cost_is_marked_at_the_top(self):
-        self.record("calls", 1000, "sleep", 20)
+        def ran_undisturbed():
+            self.record("calls", 1000, "sleep", 20)
+            return self.functions()["leaf"]["max_ns"] < MS / 100
+
+        self.wait_until(ran_undisturbed)
         self.assertGreaterEqual(self.functions()["nap"]["self_ns"], 19.9 * MS)
         text = self.xcapctl("report").stdout
         self.assertRegex(text, r" [\d.]+ m?s  nap\n")
-        # A preemption can make either of the two look slow, but hardly both.
-        self.assertRegex(text, r"(?s)\A[^\n]*\nNote: the probes cost .*\* (leaf|work)\n")
+        self.assertRegex(text, r"(?s)\A[^\n]*\nNote: the probes cost .*\* leaf\n")
 
 
 class Terminal(Case):
