@@ -4,9 +4,7 @@
 # SELFTESTS.
 
 KERNEL_TOOLS ?= $(or $(XCAP_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/xcap)/kernel-tools
-# The kselftest harness's macros would set off the warnings that are left out.
-TEST_FLAGS := -Iselftests -isystem $(KERNEL_TOOLS) -pthread -Wno-shadow -Wno-missing-prototypes \
-	-Wno-sign-compare
+TEST_FLAGS := -Iselftests -isystem $(KERNEL_TOOLS) -pthread -Wno-shadow -Wno-missing-prototypes
 RUNTIME := $(BUILD)/bin/xcap-cc $(BUILD)/lib/libxcap.so $(STUBS) $(HEADERS)
 
 $(BUILD)/obj/selftests/%.o: EXTRA_FLAGS := $(TEST_FLAGS)

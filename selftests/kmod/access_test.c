@@ -125,7 +125,7 @@ TEST_F(xcap, a_target_belongs_to_the_caller_or_the_guest)
 
 	args.guest_uid = ALICE;
 	ASSERT_EQ(0, device_ioctl(fd, XCAP_IOC_START, &args));
-	EXPECT_EQ(target, device_control(guest)->slots[1].pid);
+	EXPECT_EQ((__u32)target, device_control(guest)->slots[1].pid);
 	EXPECT_NE(0, device_selects(guest, 0, device_selects(fd, 0, 0)));
 	EXPECT_EQ(-EBUSY, START(guest, .scope = XCAP_SCOPE_PID, .pid = target));
 

@@ -22,8 +22,8 @@ TEST_F(xcap, start_fills_the_header)
 	EXPECT_EQ(XCAP_LAYOUT, capture.info.layout);
 	EXPECT_EQ(XCAP_START_SOFTIRQ, capture.info.start_flags);
 	EXPECT_EQ(1, capture.info.running);
-	EXPECT_EQ(getpid(), capture.info.pid);
-	EXPECT_EQ(gettid(), capture.info.tid);
+	EXPECT_EQ((__u32)getpid(), capture.info.pid);
+	EXPECT_EQ((__u32)gettid(), capture.info.tid);
 	EXPECT_EQ(XCAP_LAYOUT, capture.header->layout);
 	EXPECT_EQ(XCAP_DEFAULT_MIB, capture.header->buffer_mib);
 	EXPECT_EQ(capture.info.id, capture.header->id);
@@ -32,12 +32,12 @@ TEST_F(xcap, start_fills_the_header)
 	EXPECT_EQ(ns.st_ino, capture.header->pid_namespace);
 	EXPECT_EQ(strcmp(file_read(source), "tsc\n") ? XCAP_CLOCK_MONOTONIC : XCAP_CLOCK_TSC,
 		  capture.header->clock);
-	EXPECT_LE(before, capture.header->start.monotonic_ns);
+	EXPECT_LE((__u64)before, capture.header->start.monotonic_ns);
 	EXPECT_EQ(0, capture.header->stop.ticks);
 
 	ASSERT_EQ(0, device_stop(fd));
 	EXPECT_LT(capture.header->start.ticks, capture.header->stop.ticks);
-	EXPECT_GE(now_ns(), capture.header->stop.monotonic_ns);
+	EXPECT_GE((__u64)now_ns(), capture.header->stop.monotonic_ns);
 }
 
 TEST_F(xcap, start_while_one_runs_is_refused)

@@ -43,8 +43,8 @@ TEST_F(xcap, comments_keep_their_text_value_and_time)
 	event = trace_comment(&self->trace, "level 2");
 	ASSERT_NE(NULL, event);
 	EXPECT_EQ(0x1122334455667788, event->value);
-	EXPECT_EQ(gettid(), event->tid);
-	EXPECT_EQ(getpid(), event->pid);
+	EXPECT_EQ((__u32)gettid(), event->tid);
+	EXPECT_EQ((__u32)getpid(), event->pid);
 	EXPECT_STREQ("fifteen-letters", event->name);
 	EXPECT_LE(before - SLACK, event->ns);
 	EXPECT_GE(after + SLACK, event->ns);
@@ -325,9 +325,10 @@ TEST_F(xcap, ftrace_and_perf_work_beside_it)
 	snprintf(pattern, sizeof(pattern), "prev_pid=%d ", gettid());
 	traced = file_count_lines(TRACEFS "trace", pattern);
 	EXPECT_LE(100, counted);
-	EXPECT_LE(counted, trace_count(&self->trace, XCAP_RECORD_SWITCH, gettid(), ANY, ANY));
+	EXPECT_LE((long long)counted,
+		  trace_count(&self->trace, XCAP_RECORD_SWITCH, gettid(), ANY, ANY));
 	EXPECT_LE(counted + 100, later);
-	EXPECT_LE(later, traced);
+	EXPECT_LE((long long)later, traced);
 }
 
 static __u64 ticks(const struct xcap_header *header)

@@ -187,8 +187,8 @@ TEST_F(xcap, the_starters_cgroup_pays)
 		_exit(0);
 	}
 	EXPECT_TRUE(child_succeeds(pid));
-	EXPECT_LE(8 * MIB, file_number(CGROUP "/memory.current", ""));
-	EXPECT_GT(12 * MIB, file_number(CGROUP "/memory.current", ""));
+	EXPECT_LE(8 * (long long)MIB, file_number(CGROUP "/memory.current", ""));
+	EXPECT_GT(12 * (long long)MIB, file_number(CGROUP "/memory.current", ""));
 	EXPECT_EQ(0, file_number(CGROUP "/memory.events", "oom_kill "));
 	EXPECT_EQ(0, rmdir(CGROUP));
 
@@ -250,7 +250,7 @@ TEST_F(xcap, unloading_stops_a_capture_and_leaves_nothing)
 	}
 	EXPECT_TRUE(child_succeeds(pid));
 	close(fd);
-	EXPECT_LE(16 * MIB, file_number(CGROUP "/memory.stat", "\nkernel "));
+	EXPECT_LE(16 * (long long)MIB, file_number(CGROUP "/memory.stat", "\nkernel "));
 	EXPECT_EQ(2, file_count_lines("/proc/vmallocinfo", " vmap user"));
 
 	EXPECT_EQ(0, module_unload("xcap"));

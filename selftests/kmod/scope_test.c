@@ -53,7 +53,7 @@ TEST_F(xcap, a_command_belongs_to_its_descriptor)
 	struct capture capture;
 
 	EXPECT_EQ(XCAP_SCOPE_COMMAND, control->slots[1].scope);
-	EXPECT_EQ(getpid(), control->slots[1].pid);
+	EXPECT_EQ((__u32)getpid(), control->slots[1].pid);
 	EXPECT_EQ(own_start_time(), control->slots[1].pid_start_time);
 	EXPECT_EQ(-EBUSY, START(fd, .buffer_mib = 1, .scope = XCAP_SCOPE_COMMAND));
 
@@ -206,9 +206,9 @@ TEST_F(xcap, only_what_touches_a_member_is_recorded)
 		  trace_count(&self->trace, XCAP_RECORD_SWITCH, member, ANY, XCAP_SWITCH_EXITED));
 	for_each_event(event, &self->trace) {
 		if (event->kind == XCAP_RECORD_WAKEUP || event->kind == XCAP_RECORD_MIGRATE) {
-			EXPECT_EQ(member, event->low);
+			EXPECT_EQ((__u32)member, event->low);
 		} else if (event->kind != XCAP_RECORD_SWITCH) {
-			EXPECT_EQ(member, event->tid);
+			EXPECT_EQ((__u32)member, event->tid);
 		}
 	}
 }
@@ -314,8 +314,8 @@ TEST_F(xcap, a_member_in_a_namespace_learns_its_outer_ids)
 
 	event = trace_comment(&self->trace, "inside");
 	ASSERT_NE(NULL, event);
-	EXPECT_EQ(init, event->tid);
-	EXPECT_EQ(init, event->value);
+	EXPECT_EQ((__u32)init, event->tid);
+	EXPECT_EQ((__u64)init, event->value);
 }
 
 TEST_HARNESS_MAIN
