@@ -106,6 +106,20 @@ static struct xcap_stack *by_position(const struct xcap_thread *thread, struct x
 	return stack_resumes_at(thread->own, sp) ? thread->own : NULL;
 }
 
+/*
+ * Whether the event is on the thread's own stack, which has taken over a listed stack's memory. If
+ * the thread's innermost frame lies below that memory, the listed stack is a local that is still in
+ * use, as the thread could get up there only by a jump.
+ */
+static bool own_has_taken_over(const struct xcap_thread *thread, const struct xcap_stack *listed,
+			       u64 sp)
+{
+	const struct xcap_stack *own = thread->own;
+
+	return thread->stack == own && stack_contains(own, sp) &&
+	       (xcap_stack_is_empty(own) || own->top->sp >= listed->low);
+}
+
 static struct xcap_stack *by_bounds(const struct xcap_thread *thread, struct xcap_stack *listed,
 				    u64 sp)
 {
@@ -115,7 +129,7 @@ static struct xcap_stack *by_bounds(const struct xcap_thread *thread, struct xca
 
 	/* Exact bounds beat an estimate. Inside the thread's own stack, they may be out of date. */
 	if (listed && listed->exact)
-		return current == own && stack_contains(own, sp) ? own : listed;
+		return own_has_taken_over(thread, listed, sp) ? own : listed;
 	if (stack_contains(current, sp) && !cut_off && !is_ruled_out(thread, current, sp))
 		return current;
 	if (stack_contains(own, sp))
