@@ -167,6 +167,17 @@ class OneThread(Case):
         self.requests(self.inside("lookup", read))
         self.assert_root("io", ["lookup", "request"], 60, "12 major faults in /data/index")
 
+    def test_a_major_fault_that_blocks_twice_counts_once(self):
+        main = self.begin()
+
+        def read():
+            for _ in range(12):
+                with main.major_fault("/data/index"):
+                    main.blocked(1 * MS, source="device")
+                    main.blocked(4 * MS, reason="io", source="device")
+        self.requests(self.inside("lookup", read))
+        self.assert_root("io", ["lookup", "request"], 60, "12 major faults in /data/index")
+
     def test_everyone_who_had_the_cpu_is_named(self):
         main = self.begin()
         self.story.thread(300, "first", 300)

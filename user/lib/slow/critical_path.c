@@ -30,11 +30,18 @@ struct level {
 	u32 link_number;	    /* in the path, or 0 until a step needs it */
 };
 
+struct blocked_fault {
+	const struct xcap_lane *lane;
+	u64 begin;
+	u64 blocked;
+};
+
 struct walker {
 	const struct xcap_path_finder *finder;
 	struct xcap_path *path;
 	XCAP_ARRAY(struct level) levels;
 	u64 now;
+	struct blocked_fault fault; /* the last major one */
 };
 
 /* A stretch of time in which one thread does one thing, though in any number of functions. */
@@ -144,8 +151,32 @@ static void add_stretch(struct walker *walker, const struct stretch *stretch)
 	walker->now = stretch->end;
 }
 
+/*
+ * Returns for how long a major fault was blocked. It may block more than once, as for a lock before
+ * it waits for the disk, and each of those waits asks for the same sum.
+ */
+static u64 blocked_during(struct walker *walker, const struct xcap_lane *lane,
+			  const struct xcap_interval *fault)
+{
+	const struct xcap_track *track = &lane->tracks[XCAP_TRACK_WAIT];
+
+	if (walker->fault.lane == lane && walker->fault.begin == fault->begin)
+		return walker->fault.blocked;
+	walker->fault = (struct blocked_fault){ lane, fault->begin };
+	for (size_t i = xcap_track_search(track, fault->begin);
+	     i < track->intervals.count && track->intervals.at[i].begin < fault->end; i++) {
+		const struct xcap_interval *wait = &track->intervals.at[i];
+
+		if (wait->wait.state == XCAP_BLOCKED)
+			walker->fault.blocked +=
+				min(wait->end, fault->end) - max(wait->begin, fault->begin);
+	}
+	return walker->fault.blocked;
+}
+
 /* The trace tells how much of a run of faults was spent in them, but not at which moments. */
-static void spread_faults(struct stretch *stretch, const struct xcap_moment *moment)
+static void spread_faults(struct walker *walker, struct stretch *stretch,
+			  const struct xcap_lane *lane, const struct xcap_moment *moment)
 {
 	const struct xcap_interval *faults = moment->faults, *wait = moment->wait;
 
@@ -154,7 +185,7 @@ static void spread_faults(struct stretch *stretch, const struct xcap_moment *mom
 	stretch->faulting = stretch->doing;
 	if (faults->faults.major && wait && wait->wait.state == XCAP_BLOCKED) {
 		stretch->fault_share = 1;
-		stretch->faults_per_ns = 1 / (double)(wait->end - wait->begin);
+		stretch->faults_per_ns = 1 / (double)blocked_during(walker, lane, faults);
 		return;
 	}
 	/* An interrupt takes time from the faults, but does not make them fewer. */
@@ -231,7 +262,7 @@ static void advance(struct walker *walker)
 		return;
 	xcap_moment_classify(&moment, level->lane->scheduled ? finder->sees : 0, finder->labels,
 			     &stretch.doing);
-	spread_faults(&stretch, &moment);
+	spread_faults(walker, &stretch, level->lane, &moment);
 	add_stretch(walker, &stretch);
 }
 
