@@ -18,6 +18,11 @@
 
 #define FAULT_COUNTERS 3
 
+#define KERNEL_REALTIME (1U << 0)
+/* A kernel has one of these two, which say how its system calls are hooked. See syscalls.h. */
+#define KERNEL_RAW_SYSCALLS (1U << 1)
+#define KERNEL_PERF_SYSCALLS (1U << 2)
+
 struct cpu_queue {
 	int fd;
 	struct ring_buffer *ring;
@@ -34,6 +39,7 @@ struct hooks_loader {
 	XCAP_ARRAY(struct cpu_queue) queues; /* by CPU */
 	XCAP_ARRAY(struct bpf_link *) links; /* of the groups below */
 	size_t queue_size;
+	u32 kernel; /* its KERNEL_* traits */
 };
 
 /* The programs whose names begin with `prefix`. */
@@ -42,41 +48,20 @@ struct group {
 	u32 sees;      /* they are loaded if this is wanted; 0 for always */
 	bool optional; /* if a tracepoint is missing, the capture goes without `sees` */
 	bool silent;   /* they write no events, so a run that is skipped loses none */
-	bool (*suits_kernel)(void); /* NULL if they suit every one */
+	u32 kernel;    /* the trait that they need, if any */
 };
-
-static bool is_realtime(void)
-{
-	struct utsname kernel;
-
-	return !uname(&kernel) && strstr(kernel.version, "PREEMPT_RT");
-}
-
-/* See syscalls.h. Without tracefs the raw tracepoints have to do, and skipped runs are counted. */
-static bool takes_perf_syscalls(void)
-{
-	struct utsname kernel;
-
-	return !uname(&kernel) && strtol(kernel.release, NULL, 10) >= 7 &&
-	       !access("/sys/kernel/tracing/events/raw_syscalls/sys_enter/id", R_OK);
-}
-
-static bool takes_raw_syscalls(void)
-{
-	return !takes_perf_syscalls();
-}
 
 static const struct group groups[] = {
 	{ "on_" },
 	{ "waking", XCAP_SEES_WAKEUP },
 	{ "wake_", XCAP_SEES_WAKE_SOURCE, .optional = true, .silent = true },
-	{ "syscall_", XCAP_SEES_SYSCALL, .optional = true, .suits_kernel = takes_raw_syscalls },
-	{ "perf_", XCAP_SEES_SYSCALL, .optional = true, .suits_kernel = takes_perf_syscalls },
+	{ "syscall_", XCAP_SEES_SYSCALL, .optional = true, .kernel = KERNEL_RAW_SYSCALLS },
+	{ "perf_", XCAP_SEES_SYSCALL, .optional = true, .kernel = KERNEL_PERF_SYSCALLS },
 	{ "interrupt_", XCAP_SEES_SOFTIRQ },
 	{ "vector_", XCAP_SEES_IRQ },
 	{ "tasklet_", XCAP_SEES_TASKLET, .optional = true },
 	{ "hotplug_", XCAP_SEES_FAULTS, .optional = true, .silent = true },
-	{ "realtime_", XCAP_SEES_FAULTS, .silent = true, .suits_kernel = is_realtime },
+	{ "realtime_", XCAP_SEES_FAULTS, .silent = true, .kernel = KERNEL_REALTIME },
 	/* These two are attached in ways of their own. */
 	{ "sample_", XCAP_SEES_WAKEUP, .silent = true },
 	{ "fault_", XCAP_SEES_FAULTS },
@@ -96,9 +81,25 @@ static const struct group *group_of(const struct bpf_program *program)
 	return NULL;
 }
 
+/*
+ * Returns the running kernel's KERNEL_* traits. Without tracefs, the raw tracepoints have to do for
+ * system calls, and their skipped runs are counted.
+ */
+static u32 kernel_traits(void)
+{
+	struct utsname kernel = { 0 };
+	bool takes_perf;
+
+	uname(&kernel);
+	takes_perf = strtol(kernel.release, NULL, 10) >= 7 &&
+		     !access("/sys/kernel/tracing/events/raw_syscalls/sys_enter/id", R_OK);
+	return (takes_perf ? KERNEL_PERF_SYSCALLS : KERNEL_RAW_SYSCALLS) |
+	       (strstr(kernel.version, "PREEMPT_RT") ? KERNEL_REALTIME : 0);
+}
+
 static bool is_wanted(const struct hooks_loader *loader, const struct group *group)
 {
-	if (group->suits_kernel && !group->suits_kernel())
+	if (group->kernel & ~loader->kernel)
 		return false;
 	return !group->sees || (loader->relay.sees & group->sees);
 }
@@ -300,6 +301,7 @@ static int load_most(struct hooks_loader *loader, const struct xcap_start_args *
 	u32 wanted = loader->relay.sees;
 	int err = 0;
 
+	loader->kernel = kernel_traits();
 	for (size_t i = 0; i < ARRAY_SIZE(left_out); i++) {
 		loader->relay.sees = wanted & ~left_out[i];
 		err = load(loader, args);

@@ -77,7 +77,7 @@ static __noinline void write_syscall(u64 begin)
 			      0);
 }
 
-static __always_inline int end_syscall(void)
+static __always_inline void end_syscall(void)
 {
 	struct cpu *cpu = this_cpu();
 	const struct thread *thread;
@@ -85,41 +85,41 @@ static __always_inline int end_syscall(void)
 	u64 begin;
 
 	if (!cpu || !cpu->syscall_begin)
-		return 0;
+		return;
 	begin = cpu->syscall_begin;
 	cpu->syscall_begin = 0;
 	if (begin == SYSCALL_AS_BEFORE) {
 		thread = find_thread(bpf_get_current_task_btf());
 		if (!thread || !thread->syscall_begin)
-			return 0;
+			return;
 		begin = thread->syscall_begin;
 		blocked = thread->blocked;
 	}
 	if ((blocked || bpf_ktime_get_ns() >= begin + XCAP_SYSCALL_LONG_NS) &&
 	    is_member(bpf_get_current_task_btf()))
 		write_syscall(begin > since ? begin : since);
-	return 0;
 }
 
-static __always_inline int begin_syscall(void)
+static __always_inline void begin_syscall(void)
 {
 	struct cpu *cpu = this_cpu();
 
 	if (cpu && !cpu->stranger)
 		cpu->syscall_begin = bpf_ktime_get_ns();
-	return 0;
 }
 
 SEC("raw_tp/sys_exit")
 int BPF_PROG(syscall_exit)
 {
-	return end_syscall();
+	end_syscall();
+	return 0;
 }
 
 SEC("raw_tp/sys_enter")
 int BPF_PROG(syscall_enter)
 {
-	return begin_syscall();
+	begin_syscall();
+	return 0;
 }
 
 /*
