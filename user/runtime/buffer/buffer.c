@@ -36,12 +36,18 @@ static char *find_address_space(u64 size)
 }
 
 /* The kernel maps a file's huge pages as such only at an address that is aligned for them. */
+static char *find_aligned_space(u64 size)
+{
+	char *start = find_address_space(size + xcap_arch_huge_page_size());
+
+	return start + -(uintptr_t)start % xcap_arch_huge_page_size();
+}
+
 static int map_whole_file(struct xcap_buffer *buffer, int fd)
 {
-	u64 size = buffer->geometry.ledger_size + buffer->geometry.payload_size;
-	char *hint = find_address_space(size + xcap_arch_huge_page_size());
+	u64 size = xcap_geometry_size(&buffer->geometry);
+	char *hint = xcap_buffer_wants_huge_pages(buffer) ? find_aligned_space(size) : NULL;
 
-	hint += -(uintptr_t)hint % xcap_arch_huge_page_size();
 	buffer->header = xcap_sys_mmap(hint, size, READ_WRITE, MAP_SHARED, fd, 0);
 	if (buffer->header)
 		buffer->payload = (char *)buffer->header + buffer->geometry.ledger_size;
@@ -67,7 +73,7 @@ static int describe_file(struct xcap_buffer *buffer, int fd)
 		return -EINVAL;
 
 	xcap_geometry_init(&buffer->geometry, head.buffer_mib);
-	if ((u64)st.st_size != buffer->geometry.ledger_size + buffer->geometry.payload_size)
+	if ((u64)st.st_size != xcap_geometry_size(&buffer->geometry))
 		return -EINVAL;
 	buffer->id = head.id;
 	buffer->flags = head.start_flags | XCAP_START_CACHED;
@@ -92,8 +98,7 @@ int xcap_buffer_map_file_part(struct xcap_buffer *buffer, int fd)
 		geometry->payload_size = (u64)geometry->chunk_count * geometry->chunk_size;
 		if (!geometry->chunk_count)
 			return -ENOMEM;
-	} while (!find_address_space(PART_DIVISOR *
-				     (geometry->ledger_size + geometry->payload_size)));
+	} while (!find_address_space(PART_DIVISOR * xcap_geometry_size(geometry)));
 	return map_whole_file(buffer, fd);
 }
 

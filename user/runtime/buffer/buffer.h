@@ -79,6 +79,12 @@ static inline bool xcap_buffer_stops_when_full(const struct xcap_buffer *buffer)
 	return !(buffer->flags & (XCAP_START_RING | XCAP_START_DRAIN));
 }
 
+/* A drained buffer needs none, as its first chunks are used over and over. */
+static inline bool xcap_buffer_wants_huge_pages(const struct xcap_buffer *buffer)
+{
+	return !(buffer->flags & XCAP_START_DRAIN);
+}
+
 static inline bool xcap_buffer_write_combined(const struct xcap_buffer *buffer)
 {
 	return !(buffer->flags & XCAP_START_CACHED);
@@ -104,6 +110,12 @@ static inline struct xcap_record *xcap_buffer_records(const struct xcap_buffer *
 static inline u32 xcap_buffer_chunk_slots(const struct xcap_buffer *buffer)
 {
 	return buffer->geometry.chunk_size / sizeof(struct xcap_record);
+}
+
+/* Of a capture's file, which holds the ledger and then the payload. */
+static inline u64 xcap_geometry_size(const struct xcap_geometry *geometry)
+{
+	return geometry->ledger_size + geometry->payload_size;
 }
 
 /* How many records the whole buffer holds. */

@@ -32,7 +32,7 @@ static int create_file(struct xcap_capture *capture, int dir, const struct xcap_
 	if (capture->fd < 0)
 		return capture->fd;
 	xcap_sys(SYS_fchmod, capture->fd, 0600);
-	err = xcap_file_memory_begin(capture->fd, geometry.ledger_size + geometry.payload_size);
+	err = xcap_file_memory_begin(capture->fd, xcap_geometry_size(&geometry));
 	if (err)
 		return err;
 

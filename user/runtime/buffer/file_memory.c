@@ -41,14 +41,9 @@ static int allocate(int fd, u64 from, u64 to)
 
 int xcap_file_memory_begin(int fd, u64 size)
 {
-	return check_room(size)			       ?:
-		       allocate(fd, 0, XCAP_PAGE_SIZE) ?:
-							 (int)xcap_sys(SYS_ftruncate, fd, size);
-}
+	int err = check_room(size) ?: allocate(fd, 0, XCAP_PAGE_SIZE);
 
-static u64 file_size(const struct xcap_capture *capture)
-{
-	return capture->buffer.geometry.ledger_size + capture->buffer.geometry.payload_size;
+	return err ?: (int)xcap_sys(SYS_ftruncate, fd, size);
 }
 
 /* The whole file is one mapping; see xcap_buffer_map_file(). */
@@ -63,7 +58,8 @@ static long advise(const struct xcap_capture *capture, u64 offset, u64 size, int
  */
 static bool make_huge_page(const struct xcap_capture *capture, u64 offset)
 {
-	return offset + xcap_arch_huge_page_size() <= file_size(capture) &&
+	return offset + xcap_arch_huge_page_size() <=
+		       xcap_geometry_size(&capture->buffer.geometry) &&
 	       !advise(capture, offset, xcap_arch_page_size(), MADV_POPULATE_READ) &&
 	       !advise(capture, offset, xcap_arch_huge_page_size(), MADV_COLLAPSE);
 }
@@ -93,19 +89,18 @@ static bool fits(const struct xcap_capture *capture)
 
 	xcap_zero(&room, sizeof(room));
 	xcap_sys(SYS_fstatfs, capture->fd, &room);
-	return room.f_bavail * room.f_bsize >= file_size(capture);
+	return room.f_bavail * room.f_bsize >= xcap_geometry_size(&capture->buffer.geometry);
 }
 
-/* A buffer that a collector drains needs no huge pages, as its first chunks are used over and over. */
 static int allocate_all(struct xcap_capture *capture)
 {
-	bool wants_huge = !(capture->buffer.flags & XCAP_START_DRAIN) && fits(capture);
+	bool wants_huge = xcap_buffer_wants_huge_pages(&capture->buffer) && fits(capture);
 
 	capture->reserved = 0;
 	capture->notes_left = 0;
 	for (u64 offset = 0; wants_huge && make_huge_page(capture, offset);)
 		offset += xcap_arch_huge_page_size();
-	return allocate(capture->fd, 0, file_size(capture));
+	return allocate(capture->fd, 0, xcap_geometry_size(&capture->buffer.geometry));
 }
 
 /*
@@ -134,7 +129,8 @@ bool xcap_file_memory_reserve_step(struct xcap_capture *capture)
 		return false;
 	advise(capture, capture->reserved, STEP_BYTES, MADV_POPULATE_WRITE);
 	capture->reserved += STEP_BYTES;
-	if (capture->reserved >= min(buffer->geometry.ledger_size + wanted, file_size(capture)))
+	if (capture->reserved >=
+	    min(buffer->geometry.ledger_size + wanted, xcap_geometry_size(&buffer->geometry)))
 		capture->reserved = 0;
 	return capture->reserved;
 }

@@ -15,7 +15,10 @@
 int xcap_file_memory_begin(int fd, u64 size);
 /* Allocates the rest, once the file is mapped. `lazily` leaves most of it for later. */
 int xcap_file_memory_reserve(struct xcap_capture *capture, bool lazily);
-/* Allocates a little more of what will soon be needed. Returns whether there is more to do now. */
+/*
+ * Allocates a little more of what will soon be needed, and returns whether there is more to do now.
+ * It does nothing for a capture that is allocated already, such as the module's.
+ */
 bool xcap_file_memory_reserve_step(struct xcap_capture *capture);
 /* Faults in the payload's pages, so that no probe has to wait for that. */
 void xcap_file_memory_prefault(const struct xcap_capture *capture);

@@ -27,6 +27,16 @@ void xcap_note_read(const struct xcap_buffer *buffer, u64 position, void *to, si
 	copy_wrapped(buffer, position, to, size, false);
 }
 
+/* Only a drained buffer is allocated lazily, and only until its notes have gone round once. */
+static bool populate(const struct xcap_buffer *buffer, u64 position, u64 stride)
+{
+	u64 size = buffer->geometry.notes_size;
+
+	return position >= size || !(buffer->flags & XCAP_START_DRAIN) ||
+	       xcap_buffer_populate(buffer, xcap_note_tag(buffer, position),
+				    min(stride, size - position));
+}
+
 static bool reserve(const struct xcap_buffer *buffer, u64 stride, bool urgent, u64 *position)
 {
 	struct xcap_header *header = buffer->header;
@@ -38,9 +48,7 @@ static bool reserve(const struct xcap_buffer *buffer, u64 stride, bool urgent, u
 		*position = READ_ONCE(header->notes_head);
 		if (*position + stride - tail > room)
 			return false;
-		if (*position < size && (buffer->flags & XCAP_START_DRAIN) &&
-		    !xcap_buffer_populate(buffer, xcap_note_tag(buffer, *position),
-					  min(stride, size - *position)))
+		if (!populate(buffer, *position, stride))
 			return false;
 	} while (!compare_swap(header->notes_head, *position, *position + stride));
 	return true;

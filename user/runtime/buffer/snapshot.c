@@ -95,7 +95,7 @@ static void copy_ring(const struct xcap_buffer *ring, struct xcap_header *header
 
 int xcap_snapshot_take(struct xcap_buffer *snapshot, const struct xcap_buffer *ring)
 {
-	u64 size = ring->geometry.ledger_size + ring->geometry.payload_size;
+	u64 size = xcap_geometry_size(&ring->geometry);
 
 	xcap_copy(snapshot, ring, sizeof(*snapshot));
 	snapshot->header = xcap_sys_mmap(NULL, size, PROT_READ | PROT_WRITE,
@@ -110,7 +110,7 @@ int xcap_snapshot_take(struct xcap_buffer *snapshot, const struct xcap_buffer *r
 
 static int fill(int fd, const struct xcap_buffer *ring)
 {
-	u64 size = ring->geometry.ledger_size + ring->geometry.payload_size;
+	u64 size = xcap_geometry_size(&ring->geometry);
 	struct rlimit limit = { 0 };
 	struct xcap_header *header;
 	int err;
