@@ -4,88 +4,33 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "lib/collect/exit_status.h"
-#include "lib/patch/patcher.h"
-#include "lib/session/command.h"
 #include "lib/session/command_line.h"
-#include "lib/session/crashes.h"
-#include "lib/session/follow.h"
 #include "lib/session/handover.h"
 #include "lib/session/session.h"
+#include "lib/session/session_flight.h"
 #include "lib/session/source_choice.h"
 #include "lib/session/trigger_names.h"
-#include "lib/sources/sampler.h"
-#include "runtime/base/clock.h"
 #include "runtime/base/sys.h"
 #include "runtime/buffer/feed.h"
 #include "runtime/buffer/fetch_table.h"
+#include "runtime/buffer/file_memory.h"
 
 #define BUDGET_SLEEP_NS (2 * NSEC_PER_MSEC)
-/* Omissions are fetched for each snapshot, and also this often, before newer ones replace them. */
-#define OMISSIONS_NS NSEC_PER_SEC
 /*
  * Most of an unattended recorder's cost is in waking up. So it sleeps for almost as long as a
- * program at its fastest takes to fill the buffer, and keeps a quarter as many events as that
- * holds.
+ * program at its fastest takes to fill the buffer.
  */
 #define UNATTENDED_ROUND_NS_PER_MIB (1000 * NSEC_PER_USEC)
 #define UNATTENDED_ROUND_NS_MAX (64 * NSEC_PER_MSEC)
 #define UNATTENDED_BURST_FACTOR 4
-#define UNATTENDED_HISTORY_DIVISOR 4
 /* A call at the lowest limit gets this many samples, as far as the period's bounds allow. */
 #define SAMPLES_PER_CALL 16
 #define SAMPLE_PERIOD_MIN_NS NSEC_PER_MSEC
 #define SAMPLE_PERIOD_MAX_NS (10 * NSEC_PER_MSEC)
-/* A process's crash may be heard of twice: from its parent, and from the collector. */
-#define SAME_CRASH_NS (200 * NSEC_PER_MSEC)
-
-struct xcap_session {
-	struct xcap_session_settings *settings;
-	struct xcap_session_callbacks callbacks;
-	struct xcap_command command;  /* used if settings->pid is 0 */
-	struct xcap_follow follow;    /* used otherwise */
-	struct xcap_patcher *patcher; /* NULL if no code is to be patched or parked */
-	struct xcap_args *args;	      /* NULL if no values are to be fetched */
-	struct xcap_source source;
-	struct xcap_sampler sampler;
-	struct xcap_collector *collector; /* NULL until the session has started */
-	struct xcap_recorder recorder;
-	struct xcap_flight_recorder flight; /* used only with XCAP_START_RING */
-	int fd;
-	int lender; /* the connection to the watcher that has handed the process over, or -1 */
-	u64 omissions_fetched_at;
-	size_t warnings_given; /* of the patcher's */
-	bool patches;	       /* false if another patcher has done so */
-	bool awaits_launch;    /* the command is forked, and has yet to call exec */
-	bool wants_snapshot;   /* SIGUSR1 has come, and is not yet handled */
-	bool left_processes;
-	u64 unread_events;
-	u64 crashed_at; /* the time of the last crash, or 0 */
-};
-
-static bool is_ring(const struct xcap_session *session)
-{
-	return session->settings->flags & XCAP_START_RING;
-}
-
-static bool is_unattended(const struct xcap_session *session)
-{
-	return session->settings->flight.unattended;
-}
 
 static bool has_descendants(const struct xcap_session *session)
 {
 	return session->settings->flags & XCAP_START_DESCENDANTS;
-}
-
-static const struct xcap_registry_view *registry_view(const struct xcap_session *session)
-{
-	return session->settings->pid ? &session->follow.target.view : NULL;
-}
-
-static void notify(const struct xcap_session *session, enum xcap_session_notice notice)
-{
-	session->callbacks.notify(session->callbacks.context, notice);
 }
 
 static int plan_triggers(struct xcap_session *session, const struct xcap_args_subject *subject,
@@ -151,7 +96,7 @@ static bool start_patcher(struct xcap_session *session, struct xcap_error *error
 		.patches = session->patches,
 		.pid = settings->pid,
 		.descendants = has_descendants(session),
-		.view = registry_view(session),
+		.view = session_registry_view(session),
 		.only = &settings->parking.only,
 		.skip = &settings->parking.skip,
 		.debug_dirs = &settings->debug_dirs,
@@ -233,7 +178,7 @@ static u32 start_flags(const struct xcap_session *session)
 {
 	u32 flags = session->settings->flags;
 
-	if (is_ring(session) && !is_unattended(session))
+	if (session_is_ring(session) && !session_is_unattended(session))
 		return flags;
 	return (flags & ~XCAP_START_RING) | XCAP_START_DRAIN;
 }
@@ -243,7 +188,7 @@ static void start_sampler(struct xcap_session *session, const struct xcap_start_
 	const struct xcap_trigger_rules *rules = &session->settings->flight.rules;
 	u64 period = rules->count ? SAMPLE_PERIOD_MAX_NS : SAMPLE_PERIOD_MIN_NS;
 
-	if (!rules->count && !is_unattended(session))
+	if (!rules->count && !session_is_unattended(session))
 		return;
 	xcap_array_for_each(rule, rules)
 		period = min(period, rule->quantile ? 0 : rule->ns / SAMPLES_PER_CALL);
@@ -251,8 +196,8 @@ static void start_sampler(struct xcap_session *session, const struct xcap_start_
 	    !xcap_sampler_open(&session->sampler, args, max(period, SAMPLE_PERIOD_MIN_NS)))
 		return;
 	xcap_sampler_close(&session->sampler);
-	if (is_unattended(session))
-		notify(session, XCAP_NOTICE_NO_SAMPLES);
+	if (session_is_unattended(session))
+		session_notify(session, XCAP_NOTICE_NO_SAMPLES);
 }
 
 static int start_source(struct xcap_session *session, struct xcap_error *error)
@@ -268,14 +213,14 @@ static int start_source(struct xcap_session *session, struct xcap_error *error)
 		.target = settings->pid ? &session->follow.target : NULL,
 		/* Patched functions take a while to park, and the buffer must hold their calls. */
 		.budget_millionths = settings->patch ? 0 : settings->parking.budget_millionths,
-		.lasts = is_unattended(session),
+		.lasts = session_is_unattended(session),
 	};
 	int err = xcap_source_choose(&session->source, &request, error);
 
 	if (!err)
 		start_sampler(session, &request.args);
 	if (!err && session->source.relay)
-		session->source.relay->polls_rarely = is_unattended(session);
+		session->source.relay->polls_rarely = session_is_unattended(session);
 	return err;
 }
 
@@ -299,37 +244,6 @@ static void track_process(void *context, u32 pid)
 		xcap_patcher_track(session->patcher, pid);
 }
 
-static u64 start_ns(const struct xcap_session *session)
-{
-	return xcap_collector_setup(session->collector)->start_monotonic_ns;
-}
-
-static u64 now(const struct xcap_session *session)
-{
-	return xcap_clock_monotonic() - start_ns(session);
-}
-
-/* A crash that ends the recording matters most, so it is saved whatever the limits. */
-static void take_end(void *context, u32 pid, int status)
-{
-	struct xcap_session *session = context;
-	struct xcap_flight_recorder *flight = &session->flight;
-	struct xcap_snapshot snapshot = { .urgent = true };
-
-	if (!xcap_crash_trigger(&snapshot.trigger, &flight->triggers, pid, status, now(session)))
-		return;
-	if (is_unattended(session) && session->crashed_at &&
-	    snapshot.trigger.time < session->crashed_at + SAME_CRASH_NS)
-		return;
-	session->crashed_at = snapshot.trigger.time;
-	if (is_unattended(session) || !(session->command.exited || session->follow.exited)) {
-		xcap_flight_trigger(flight, &snapshot.trigger);
-		return;
-	}
-	xcap_flight_advance(flight, UINT64_MAX);
-	flight->save(flight, &snapshot);
-}
-
 static void create_collector(struct xcap_session *session)
 {
 	struct xcap_collector_settings settings = {
@@ -342,7 +256,7 @@ static void create_collector(struct xcap_session *session)
 		.count_below_ns = session->settings->count_below_ns,
 		.args = session->args,
 		.sampler = session->sampler.rings.cpus.count ? &session->sampler : NULL,
-		.has_vanished = is_unattended(session) ? take_end : NULL,
+		.has_vanished = session_is_unattended(session) ? session_flight_take_end : NULL,
 		.context = session,
 	};
 
@@ -353,7 +267,7 @@ static void create_collector(struct xcap_session *session)
 		settings.has_parked = track_process;
 	session->collector = xcap_collector_new(&settings);
 	if (xcap_collector_parking(session->collector).too_late)
-		notify(session, XCAP_NOTICE_PARKING_TOO_LATE);
+		session_notify(session, XCAP_NOTICE_PARKING_TOO_LATE);
 }
 
 int xcap_session_start(struct xcap_session *session, struct xcap_error *error)
@@ -366,41 +280,8 @@ int xcap_session_start(struct xcap_session *session, struct xcap_error *error)
 		create_collector(session);
 	if (!err && session->follow.target.foreign_worker &&
 	    !session->source.capture.buffer.in_module)
-		notify(session, XCAP_NOTICE_FOREIGN_WORKER);
+		session_notify(session, XCAP_NOTICE_FOREIGN_WORKER);
 	return err;
-}
-
-/*
- * A flight recorder writes its trace only at the end. Until then the file holds just a header, so
- * that after a kill it reads as a trace that was cut short.
- */
-static int write_placeholder(struct xcap_session *session)
-{
-	struct xcap_trace_writer writer;
-
-	xcap_trace_writer_init(&writer, session->fd, xcap_collector_setup(session->collector),
-			       xcap_collector_names(session->collector));
-	xcap_trace_writer_free(&writer);
-	/* The final trace begins with the same bytes, and can simply be written over them. */
-	lseek(session->fd, 0, SEEK_SET);
-	return xcap_trace_writer_error(&writer);
-}
-
-static void fetch_omissions(const struct xcap_session *session)
-{
-	xcap_capture_fetch_omissions(&session->source.capture,
-				     xcap_registry_owner(registry_view(session)));
-	if (session->patcher)
-		xcap_patcher_fetch_omissions(session->patcher, &session->source.capture.buffer);
-}
-
-static bool save_snapshot(struct xcap_flight_recorder *flight, const struct xcap_snapshot *snapshot)
-{
-	struct xcap_session *session = container_of(flight, struct xcap_session, flight);
-
-	fetch_omissions(session);
-	xcap_collector_read_omissions(session->collector);
-	return session->callbacks.save_snapshot(session->callbacks.context, snapshot);
 }
 
 int xcap_session_open(struct xcap_session *session, int fd, bool rewindable)
@@ -413,18 +294,8 @@ int xcap_session_open(struct xcap_session *session, int fd, bool rewindable)
 	setup->is_private = session->args;
 	if (session->args)
 		setup->value_names = session->args->names;
-	if (is_ring(session)) {
-		u64 slots = xcap_buffer_slots(&session->source.capture.buffer);
-
-		setup->flags = (setup->flags & ~XCAP_START_DRAIN) | XCAP_START_RING;
-		xcap_flight_init(&session->flight, names,
-				 is_unattended(session) ? slots / UNATTENDED_HISTORY_DIVISOR :
-							  slots,
-				 &session->settings->flight);
-		session->flight.save = save_snapshot;
-		xcap_collector_set_sink(session->collector, &session->flight.sink);
-		return rewindable ? write_placeholder(session) : 0;
-	}
+	if (session_is_ring(session))
+		return session_flight_open(session, rewindable);
 	xcap_recorder_init(&session->recorder, fd, setup, names, NULL);
 	xcap_collector_set_sink(session->collector, &session->recorder.sink);
 	return xcap_recorder_error(&session->recorder);
@@ -447,7 +318,7 @@ static int begin_following(struct xcap_session *session, struct xcap_error *erro
 	int err;
 
 	if (!session->patches) {
-		xcap_follow_begin(&session->follow, start_ns(session));
+		xcap_follow_begin(&session->follow, session_start_ns(session));
 		return 0;
 	}
 	err = xcap_patcher_begin(session->patcher, workers_token(session), error);
@@ -463,58 +334,25 @@ int xcap_session_launch(struct xcap_session *session, struct xcap_error *error)
 	return xcap_command_run(&session->command);
 }
 
-static bool trigger_for_signal(struct xcap_session *session)
-{
-	u64 time = now(session);
-
-	return xcap_flight_trigger(&session->flight,
-				   &(struct xcap_trigger){ XCAP_TRIGGER_ASKED, .begin = time,
-							   .time = time, .reason = "SIGUSR1" });
-}
-
-/* Handles the triggers that are not in the events: SIGUSR1 and crashes. */
-static void handle_signals(struct xcap_session *session)
-{
-	if (session->wants_snapshot && !is_ring(session))
-		notify(session, XCAP_NOTICE_SIGNAL_WITHOUT_RING);
-	else if (session->wants_snapshot && !trigger_for_signal(session))
-		notify(session, XCAP_NOTICE_SIGNAL_OVER_LIMIT);
-	session->wants_snapshot = false;
-
-	if (session->command.crash && is_ring(session))
-		take_end(session, session->command.crashed_pid, session->command.crash);
-	session->command.crash = 0;
-}
-
-static void advance_flight_recorder(struct xcap_session *session)
-{
-	u64 end = xcap_collector_outcome(session->collector).end;
-
-	if (end - session->omissions_fetched_at >= OMISSIONS_NS) {
-		session->omissions_fetched_at = end;
-		fetch_omissions(session);
-	}
-	xcap_flight_advance(&session->flight, end);
-}
-
 /*
  * Returns how long to sleep. Under a budget events are few, and each wake-up may take the program's
  * CPU.
  */
 static u64 collect(const struct xcap_session *session)
 {
-	u64 mib = xcap_collector_setup(session->collector)->buffer_mib, began = now(session), ns;
+	u64 mib = xcap_collector_setup(session->collector)->buffer_mib,
+	    began = session_now(session), ns;
 	bool is_budgeted = session->settings->parking.budget_millionths &&
 			   !xcap_collector_parking(session->collector).refusals;
 
-	if (!is_budgeted || !is_unattended(session)) {
+	if (!is_budgeted || !session_is_unattended(session)) {
 		ns = xcap_collector_poll(session->collector);
 		return ns && is_budgeted ? BUDGET_SLEEP_NS : ns;
 	}
 	xcap_collector_flush(session->collector);
 	ns = min(mib * UNATTENDED_ROUND_NS_PER_MIB, UNATTENDED_ROUND_NS_MAX);
 	/* A round that took long has met a burst, which may go on. */
-	return ns - min(ns, UNATTENDED_BURST_FACTOR * (now(session) - began));
+	return ns - min(ns, UNATTENDED_BURST_FACTOR * (session_now(session) - began));
 }
 
 static int collect_until_end(struct xcap_session *session)
@@ -522,7 +360,7 @@ static int collect_until_end(struct xcap_session *session)
 	while (!session->callbacks.tick || session->callbacks.tick(session->callbacks.context)) {
 		u64 ns = collect(session);
 
-		if (xcap_capture_reserve_step(&session->source.capture))
+		if (xcap_file_memory_reserve_step(&session->source.capture))
 			ns = 0;
 		if (session->settings->pid)
 			session->wants_snapshot = xcap_follow_wait(&session->follow, ns);
@@ -530,12 +368,12 @@ static int collect_until_end(struct xcap_session *session)
 			session->wants_snapshot = xcap_command_wait(&session->command, ns);
 		if (session->command.exited || session->follow.over)
 			return 0;
-		handle_signals(session);
-		if (is_ring(session))
-			advance_flight_recorder(session);
+		session_flight_take_signals(session);
+		if (session_is_ring(session))
+			session_flight_advance(session);
 		else if (xcap_recorder_error(&session->recorder))
 			return xcap_recorder_error(&session->recorder);
-		if (is_unattended(session))
+		if (session_is_unattended(session))
 			pass_on_warnings(session);
 	}
 	return 0;
@@ -567,35 +405,18 @@ void xcap_session_wait(struct xcap_session *session)
 		xcap_command_wait(&session->command, NSEC_PER_SEC);
 }
 
-static int finish_flight_recorder(struct xcap_session *session, struct xcap_outcome outcome)
-{
-	const struct xcap_target *target = &session->follow.target;
-	int status = session->follow.exited ? xcap_exit_status(target->exit_fd, target->owner.pid) :
-					      XCAP_STATUS_UNKNOWN;
-
-	handle_signals(session);
-	if (status != XCAP_STATUS_UNKNOWN)
-		take_end(session, target->owner.pid, status);
-	xcap_flight_advance(&session->flight, UINT64_MAX);
-	session->unread_events = outcome.overwritten;
-	if (session->fd < 0)
-		return 0;
-	return xcap_history_write(&session->flight.history, 0, &session->recorder, session->fd,
-				  xcap_collector_setup(session->collector), outcome);
-}
-
 int xcap_session_finish(struct xcap_session *session)
 {
 	bool stopped_early = !session->command.exited && !session->follow.exited;
 	struct xcap_outcome outcome;
 	int err;
 
-	fetch_omissions(session);
+	session_fetch_omissions(session);
 	xcap_collector_finish(session->collector);
 	outcome = xcap_collector_outcome(session->collector);
 	outcome.reason = stopped_early ? XCAP_END_STOP : XCAP_END_EXIT;
-	if (is_ring(session))
-		err = finish_flight_recorder(session, outcome);
+	if (session_is_ring(session))
+		err = session_flight_finish(session, outcome);
 	else
 		err = xcap_recorder_finish(&session->recorder, &outcome);
 	session->left_processes = !session->settings->pid && xcap_command_left_others();
@@ -610,7 +431,7 @@ int xcap_session_write_snapshot(struct xcap_session *session, u64 from, int fd)
 
 	outcome.reason = XCAP_END_TRIGGER;
 	/* An incident may be read on another machine, or after the program has been upgraded. */
-	if (is_unattended(session))
+	if (session_is_unattended(session))
 		xcap_collector_add_lines(session->collector);
 	err = xcap_history_write(&session->flight.history, from, &recorder, fd,
 				 xcap_collector_setup(session->collector), outcome);

@@ -116,11 +116,6 @@ void xcap_capture_reserve(struct xcap_capture *capture)
 	xcap_file_memory_prefault(capture);
 }
 
-bool xcap_capture_reserve_step(struct xcap_capture *capture)
-{
-	return xcap_file_memory_reserve_step(capture);
-}
-
 /* In the initial time namespace, as two captures may have been started in different ones. */
 static u64 start_ns(const struct xcap_buffer *buffer)
 {

@@ -8,8 +8,6 @@
 
 /* Allocates all of a command's buffer now. Otherwise most of it is allocated as writers need it. */
 void xcap_capture_reserve(struct xcap_capture *capture);
-/* Allocates a little more of what will soon be needed. Returns whether there is more to do now. */
-bool xcap_capture_reserve_step(struct xcap_capture *capture);
 /*
  * Starts a capture, in the module or in a file. It fails as XCAP_IOC_START does, or with -ENODEV if
  * `in_module` is asked for and the module is not loaded.

@@ -12,7 +12,7 @@ struct xcap_capture {
 	/* The device or the file. Closing it ends any capture but one of XCAP_SCOPE_USER. */
 	int fd;
 	u32 scope;
-	/* For xcap_capture_reserve_step(). Each is 0 if it has nothing to do. */
+	/* For xcap_file_memory_reserve_step(). Each is 0 if it has nothing to do. */
 	u32 notes_left;			       /* bytes */
 	u64 reserved;			       /* the offset of the next chunks to allocate */
 	const struct xcap_registry_view *view; /* where it is listed; NULL for our own /dev/shm */
