@@ -4,8 +4,9 @@
  * one capture lists are parked, or all of them while the process is idle. A process feeds no other
  * capture until they are all restored, and reports an omission to a capture that began before then.
  *
- * The lower modules do the work: budget finds hot functions, sites finds and switches a function's
- * sites, and code_pages makes the code writable.
+ * The lower modules do the work: park_search asks for functions to be parked, sites finds and
+ * switches a function's sites, and code_pages makes the code writable. park_state.h explains the
+ * state.
  */
 #ifndef XCAP_PROBE_PARK_H
 #define XCAP_PROBE_PARK_H
@@ -23,8 +24,6 @@
  * another thread is still restoring them. The caller must then drop its event.
  */
 bool xcap_park_settle(const struct xcap_link *link);
-/* Call it before sealing a chunk. If the thread is over its budget, it lists the hot functions. */
-void xcap_park_review(const struct xcap_window *window, struct xcap_budget *budget);
 /* Call it after opening a chunk. It applies the list's new requests, and records how many. */
 void xcap_park_serve(struct xcap_window *window, struct xcap_budget *budget, u64 sp);
 

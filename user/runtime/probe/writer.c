@@ -18,6 +18,7 @@
 #include "runtime/base/sys.h"
 #include "runtime/buffer/clock_log.h"
 #include "runtime/probe/park.h"
+#include "runtime/probe/park_search.h"
 #include "runtime/probe/process.h"
 #include "runtime/probe/untimed.h"
 #include "runtime/probe/writer.h"
@@ -243,7 +244,7 @@ static void choose_untimed(const struct xcap_window *window)
 static void close_window(struct xcap_writer *writer, struct xcap_window *window)
 {
 	choose_untimed(window);
-	xcap_park_review(window, &writer->budget);
+	xcap_park_search(window, &writer->budget);
 	xcap_window_close(window);
 }
 
