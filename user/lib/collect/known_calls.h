@@ -23,7 +23,5 @@ struct xcap_stretch {
  */
 size_t xcap_known_calls_take(const struct xcap_decoding *work, const struct xcap_stretch *stretch,
 			     const struct xcap_record *records, size_t count);
-/* Returns the code of a step that holds a value, and adds that step if it is new. */
-u32 xcap_known_calls_value(struct xcap_decoder *decoder, struct xcap_step step);
 
 #endif

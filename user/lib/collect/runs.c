@@ -9,6 +9,7 @@
  * This file is the slow path.
  */
 #include "lib/collect/known_calls.h"
+#include "lib/collect/known_values.h"
 #include "lib/collect/runs.h"
 #include "runtime/buffer/chunk.h"
 
@@ -116,7 +117,7 @@ void xcap_runs_add_marker(struct xcap_decoder *decoder, struct xcap_producer_thr
 			  u64 time, struct xcap_step step)
 {
 	struct xcap_run *run = open_run(decoder, thread, time);
-	u32 code = xcap_step_is_value(&step) ? xcap_known_calls_value(decoder, step) :
+	u32 code = xcap_step_is_value(&step) ? xcap_known_values_code(decoder, step) :
 					       marker_code(decoder, step);
 
 	time = max(time, thread->last_time);
