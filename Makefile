@@ -75,7 +75,8 @@ $(BASE_OBJECTS) $(BUFFER) $(PROBE): EXTRA_FLAGS := $(PROBE_FLAGS)
 $(HEAP_WRITER): EXTRA_FLAGS := -fPIC -fvisibility=hidden
 
 # gcc's -O2 leaves these loops over whole columns unvectorized.
-VECTORIZED := format/slice_codec collect/known_calls analysis/bulk session/trigger_rule
+VECTORIZED := format/slice_codec collect/known_calls collect/untimed analysis/bulk \
+	session/trigger_rule
 $(VECTORIZED:%=$(BUILD)/obj/user/lib/%.o): EXTRA_FLAGS := -O3
 
 # page.c embeds these where the compiler's list of dependencies does not show them. Their sum on the

@@ -12,7 +12,7 @@ struct xcap_untimed_bounds {
 	bool is_far; /* `after` may have another high half than the records */
 };
 
-/* This moves `before` on, for the chunk's next records. */
+/* The records must be of one chunk. This moves `before` on, for that chunk's next records. */
 void xcap_untimed_fill_in(struct xcap_record *records, size_t count,
 			  struct xcap_untimed_bounds *bounds);
 /*

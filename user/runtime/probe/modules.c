@@ -171,7 +171,6 @@ static void publish(const struct listed_module *module, struct xcap_link *link, 
 		return;
 	if (fetchers && !READ_ONCE(module->closed))
 		xcap_fetchers_add_module(fetchers, &note);
-	xcap_untimed_forget();
 	note.process = link->process;
 	note.time = time;
 	/* A path that is torn by a reuse fails the collector's check of the build id. */
@@ -205,8 +204,12 @@ static void finish_entry(struct listed_module *module, const struct xcap_note_mo
 	link = xcap_link_get();
 	if (!link)
 		return;
-	if (link->buffer.header)
-		publish(module, link, xcap_buffer_ticks(&link->buffer));
+	if (link->buffer.header) {
+		u64 time = xcap_buffer_ticks(&link->buffer);
+
+		xcap_untimed_forget();
+		publish(module, link, time);
+	}
 	xcap_link_put(link);
 }
 
@@ -325,6 +328,7 @@ const char *xcap_modules_path(u64 address)
 
 void xcap_modules_publish(struct xcap_link *link)
 {
+	xcap_untimed_forget();
 	for (const struct listed_module *module = load_acquire(modules); module;
 	     module = module->next)
 		publish(module, link, 0);

@@ -13,8 +13,9 @@
 
 /*
  * A site's key is the low half of its record's word. These bits of it are its offset in the table.
+ * A site whose place is taken stays timed, so the table is large enough for that to be rare.
  */
-#define UNTIMED_OFFSET_MASK 0xfffc
+#define UNTIMED_OFFSET_MASK 0x3fffc
 
 #ifndef __ASSEMBLER__
 
@@ -36,7 +37,7 @@ bool xcap_untimed_is_in_use(const struct xcap_buffer *buffer);
  */
 void xcap_untimed_review(const struct xcap_buffer *buffer, const struct xcap_record *records,
 			 u32 count);
-/* Call it when a module has been loaded, which may lie where another's sites did. */
+/* Call it before publishing new modules, which may lie where others' sites did. */
 void xcap_untimed_forget(void);
 
 #endif

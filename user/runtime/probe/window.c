@@ -48,7 +48,7 @@ static u64 chunk_start(const struct xcap_buffer *buffer, u32 index)
 
 /*
  * Returns the limit that leads the fast path to what this capture needs. Untimed probes can outrun
- * the collector, and reading the clock again holds them back before any event is lost.
+ * the collector. Outside a ring, they then read the clock again, which makes a loss less likely.
  */
 static u64 *choose_limit(struct xcap_window *window, const struct xcap_buffer *buffer)
 {

@@ -26,7 +26,6 @@
 #define FASTCAP_NAME_BIT 48
 #define PATCHED_SITE_BIT 48
 
-/* A slot's cache line was last on the collector's CPU, or in memory, so it is fetched early. */
 #define PREFETCH_AHEAD 1024
 
 #define REGISTRY_GENERATION (xcap_control_pages + CONTROL_GENERATION)(%rip)
@@ -78,9 +77,13 @@
 	jae	\closed
 .endm
 
+/* A slot's cache line was last on the collector's CPU, or in memory, so it is fetched early. */
+.macro PREFETCH_SLOTS
+	prefetchw PREFETCH_AHEAD(%rcx)
+.endm
+
 /* Goes to `slow` unless the stack pointer `sp` has the high half that the last base gave. */
 .macro CHECK_STACK sp, slow
-	prefetchw PREFETCH_AHEAD(%rcx)
 	lea	\sp, %rdx
 	shr	$32, %rdx
 	cmp	WINDOW_KEY_STACK(%r11), %edx
@@ -107,6 +110,7 @@
 
 /* Both, with the time. What comes before the clock is read costs less than what comes after. */
 .macro TAKE_SLOT sp, slow, extra
+	PREFETCH_SLOTS
 	CHECK_STACK "\sp", \slow
 	rdtsc
 	add	REGISTRY_GENERATION, %edx
@@ -139,6 +143,7 @@
 	add	xcap_untimed_sites(%rip), %rdx
 	cmp	(%rdx), %eax
 	jne	\timed
+	PREFETCH_SLOTS
 	CHECK_STACK "\sp", \slow
 	mov	REGISTRY_GENERATION, %edx
 	add	MODULE_GENERATION, %edx
