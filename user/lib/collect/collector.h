@@ -18,6 +18,7 @@
  *   untimed           giving a time to the calls that were only counted
  *   chunk_reader      copying records out of the buffer, one stream for each writer
  *   decoder_state     what the modules up to decoder share
+ *   record_columns    splitting records into columns
  *   known_loop        the arithmetic of the two inner loops
  *   known_values      the inner loop of a capture that fetches values
  *   known_calls       the inner loop, for calls whose step is in the slice already

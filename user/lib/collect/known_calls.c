@@ -9,6 +9,7 @@
 #include "arch/vector.h"
 #include "lib/collect/known_calls.h"
 #include "lib/collect/known_values.h"
+#include "lib/collect/record_columns.h"
 
 #define BATCH_MIN 16
 #define BATCH_MAX 256UL
@@ -17,15 +18,13 @@ _Static_assert((KNOWN_SPAN_MAX * XCAP_KNOWN_SLOPE_MAX >> XCAP_SLOPE_SHIFT) <= IN
 	       "known_ns_of() converts to a signed 32-bit number");
 _Static_assert(XCAP_RECORD_ENTER & 1 && !(XCAP_RECORD_EXIT & 1), "see count_entries()");
 
-/* A record is vectorized best as four of these. */
-typedef u32 __attribute__((may_alias)) aliased_u32;
-
 /* The first three begin with the record before the batch. */
 struct batch {
-	u32 since[1 + BATCH_MAX];
+	u32 times[1 + BATCH_MAX];
 	u32 ns[1 + BATCH_MAX];
 	u32 sps[1 + BATCH_MAX];
-	u32 highs[BATCH_MAX]; /* the high halves of the words */
+	u32 lows[BATCH_MAX]; /* the halves of the words */
+	u32 highs[BATCH_MAX];
 	s32 sp_changes[BATCH_MAX];
 	u32 offsets[BATCH_MAX]; /* in the step table */
 };
@@ -33,7 +32,8 @@ struct batch {
 /* Negative if the record is out of order, or its change of the stack pointer may not fit. */
 static always_inline s32 unfitness(struct known_clock clock, const struct batch *batch, size_t i)
 {
-	return known_disorder(clock, batch->since[i], batch->since[i + 1]) |
+	return known_disorder(clock, batch->times[i] - clock.first,
+			      batch->times[i + 1] - clock.first) |
 	       (s32)(batch->sps[i + 1] ^ batch->sps[i]);
 }
 
@@ -42,23 +42,24 @@ static vectorized size_t prepare(struct batch *restrict batch, u32 *restrict del
 				 const struct xcap_record *restrict records, size_t count,
 				 struct known_clock clock, struct xcap_step_hash hash)
 {
-	const aliased_u32 *fields = (const aliased_u32 *)records;
 	s32 any_unfit = 0;
 	size_t fit = 0;
 
-	batch->since[0] = records[-1].time - clock.first;
-	batch->ns[0] = known_ns_of(clock, batch->since[0]);
+	batch->times[0] = records[-1].time;
+	batch->ns[0] = known_ns_at(clock, &records[-1]);
 	batch->sps[0] = records[-1].arg;
-	for (size_t i = 0; i < count; i++, fields += 4) {
-		batch->since[i + 1] = fields[0] - clock.first;
-		batch->ns[i + 1] = known_ns_of(clock, fields[0] - clock.first);
-		batch->sps[i + 1] = fields[1];
-		batch->highs[i] = fields[3];
-		batch->offsets[i] = xcap_step_fold(fields[2], fields[3]);
+	split_records((struct record_columns){ batch->times + 1, batch->sps + 1, batch->lows,
+					       batch->highs },
+		      records, count);
+	for (size_t i = 0; i < count; i++) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): a vector's store has filled it in */
+		batch->ns[i + 1] = known_ns_of(clock, batch->times[i + 1] - clock.first);
 	}
 	for (size_t i = 0; i < count; i++) {
+		u32 folded_word = xcap_step_fold(batch->lows[i], batch->highs[i]);
+
 		batch->sp_changes[i] = (s32)(batch->sps[i + 1] - batch->sps[i]);
-		batch->offsets[i] = xcap_step_place(hash, batch->offsets[i], batch->sp_changes[i]) *
+		batch->offsets[i] = xcap_step_place(hash, folded_word, batch->sp_changes[i]) *
 				    (u32)sizeof(struct xcap_step_entry);
 		delays[i] = batch->ns[i + 1] - batch->ns[i];
 		any_unfit |= unfitness(clock, batch, i);
