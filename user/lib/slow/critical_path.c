@@ -112,14 +112,11 @@ static void add_in_context(struct walker *walker, const struct stretch *stretch,
 static void add_samples(struct walker *walker, const struct xcap_lane *lane,
 			const struct stretch *stretch)
 {
-	const struct xcap_track *track = &lane->tracks[XCAP_TRACK_SAMPLES];
+	xcap_track_for_each(sample, &lane->tracks[XCAP_TRACK_SAMPLES], walker->now, stretch->end) {
+		const struct xcap_interval *in;
 
-	for (size_t i = xcap_track_search(track, walker->now);
-	     i < track->intervals.count && track->intervals.at[i].begin < stretch->end &&
-	     walker->path->samples.count < XCAP_SAMPLES_MAX;
-	     i++) {
-		const struct xcap_interval *sample = &track->intervals.at[i], *in;
-
+		if (walker->path->samples.count >= XCAP_SAMPLES_MAX)
+			return;
 		in = xcap_track_at(&lane->tracks[XCAP_TRACK_STACK], sample->begin, &(u64){ 0 });
 		*xcap_array_add(&walker->path->samples) =
 			(struct xcap_path_sample){ stretch->doing.actor, in ? in->what : 0,
@@ -131,14 +128,11 @@ static void add_samples(struct walker *walker, const struct xcap_lane *lane,
 static void add_stretch(struct walker *walker, const struct stretch *stretch)
 {
 	struct xcap_lane *lane = xcap_array_last(&walker->levels)->lane;
-	const struct xcap_track *track = &lane->tracks[XCAP_TRACK_STACK];
 	u64 begin = walker->now, covered = 0;
 
 	xcap_stack_log_complete(walker->finder->stacks, lane, stretch->end);
-	for (size_t i = xcap_track_search(track, begin);
-	     i < track->intervals.count && track->intervals.at[i].begin < stretch->end; i++) {
-		const struct xcap_interval *in = &track->intervals.at[i];
-		u64 time = min(in->end, stretch->end) - max(in->begin, begin);
+	xcap_track_for_each(in, &lane->tracks[XCAP_TRACK_STACK], begin, stretch->end) {
+		u64 time = xcap_interval_overlap(in, begin, stretch->end);
 
 		add_in_context(walker, stretch, in->what, time, in->begin >= begin ? in->count : 0);
 		covered += time;
@@ -158,18 +152,13 @@ static void add_stretch(struct walker *walker, const struct stretch *stretch)
 static u64 blocked_during(struct walker *walker, const struct xcap_lane *lane,
 			  const struct xcap_interval *fault)
 {
-	const struct xcap_track *track = &lane->tracks[XCAP_TRACK_WAIT];
-
 	if (walker->fault.lane == lane && walker->fault.begin == fault->begin)
 		return walker->fault.blocked;
 	walker->fault = (struct blocked_fault){ lane, fault->begin };
-	for (size_t i = xcap_track_search(track, fault->begin);
-	     i < track->intervals.count && track->intervals.at[i].begin < fault->end; i++) {
-		const struct xcap_interval *wait = &track->intervals.at[i];
-
+	xcap_track_for_each(wait, &lane->tracks[XCAP_TRACK_WAIT], fault->begin, fault->end) {
 		if (wait->wait.state == XCAP_BLOCKED)
 			walker->fault.blocked +=
-				min(wait->end, fault->end) - max(wait->begin, fault->begin);
+				xcap_interval_overlap(wait, fault->begin, fault->end);
 	}
 	return walker->fault.blocked;
 }

@@ -64,18 +64,23 @@ void xcap_journal_add(struct xcap_journal *journal, struct xcap_track *track,
 	journal->intervals++;
 }
 
-size_t xcap_track_search(const struct xcap_track *track, u64 time)
+static size_t search(const struct xcap_track *track, u64 time)
 {
 	const struct xcap_interval *all = track->intervals.at;
 
 	return xcap_bisect(i, track->intervals.count, all[i].end > time || all[i].begin == time);
 }
 
+const struct xcap_interval *xcap_track_first(const struct xcap_track *track, u64 time)
+{
+	size_t i = search(track, time);
+
+	return i < track->intervals.count ? &track->intervals.at[i] : NULL;
+}
+
 const struct xcap_interval *xcap_track_at(const struct xcap_track *track, u64 time, u64 *until)
 {
-	for (size_t i = xcap_track_search(track, time); i < track->intervals.count; i++) {
-		const struct xcap_interval *interval = &track->intervals.at[i];
-
+	xcap_track_for_each(interval, track, time, UINT64_MAX) {
 		if (interval->end == time)
 			continue;
 		*until = min(*until, interval->begin > time ? interval->begin : interval->end);
@@ -90,7 +95,7 @@ static bool trim_lane(struct xcap_journal *journal, struct xcap_lane *lane, u64 
 	bool left = false;
 
 	for (struct xcap_track *track = lane->tracks; track < lane->tracks + XCAP_TRACKS; track++) {
-		size_t old = xcap_track_search(track, time);
+		size_t old = search(track, time);
 
 		xcap_array_remove(&track->intervals, 0, old);
 		journal->intervals -= old;

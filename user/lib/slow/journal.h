@@ -106,8 +106,22 @@ void xcap_journal_add(struct xcap_journal *journal, struct xcap_track *track,
 void xcap_journal_forget(struct xcap_journal *journal, u64 time);
 void xcap_journal_free(struct xcap_journal *journal);
 
-/* Returns the index of the first interval that ends after `time`, or begins at it. */
-size_t xcap_track_search(const struct xcap_track *track, u64 time);
+/* Returns the first interval that ends after `time`, or begins at it; or NULL. */
+const struct xcap_interval *xcap_track_first(const struct xcap_track *track, u64 time);
+
+/* Goes through the intervals that have a part in the time from `from` to `to`. */
+#define xcap_track_for_each(interval, track, from, to)                               \
+	for (const struct xcap_interval *(interval) = xcap_track_first(track, from); \
+	     (interval) && (interval) <= xcap_array_last(&(track)->intervals) &&     \
+	     (interval)->begin < (to);                                               \
+	     (interval)++)
+
+/* How long that part is. */
+static inline u64 xcap_interval_overlap(const struct xcap_interval *interval, u64 from, u64 to)
+{
+	return min(interval->end, to) - max(interval->begin, from);
+}
+
 /*
  * Returns the interval that holds `time`, or NULL. Lowers *until to the time at which that answer
  * changes, if it is later than that.

@@ -4,15 +4,13 @@
 static void add_running(struct xcap_path *others, const struct xcap_doing *doing,
 			const struct xcap_track *track, u64 begin, u64 end)
 {
-	for (size_t i = xcap_track_search(track, begin);
-	     i < track->intervals.count && track->intervals.at[i].begin < end; i++) {
-		const struct xcap_interval *in = &track->intervals.at[i];
+	xcap_track_for_each(in, track, begin, end) {
 		struct xcap_path_step *step;
 
 		if (!in->what)
 			continue;
 		step = xcap_path_step(others, xcap_path_doing(others, doing), doing, in->what);
-		step->time += min(in->end, end) - max(in->begin, begin);
+		step->time += xcap_interval_overlap(in, begin, end);
 		step->calls += in->begin >= begin ? in->count : 0;
 	}
 }
