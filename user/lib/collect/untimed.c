@@ -15,6 +15,7 @@
  * half, as after a long sleep, the record is left with 0, and the decoder looks ahead for it.
  */
 #include <endian.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "arch/vector.h"
@@ -44,11 +45,12 @@ struct group_effect {
 
 /* Indexed by a bit for each record, which is set for an entry. */
 static struct group_effect effects[1 << GROUP];
+static pthread_once_t effects_once = PTHREAD_ONCE_INIT;
 
 _Static_assert(XCAP_RECORD_UNTIMED_ENTER & 1 && !(XCAP_RECORD_UNTIMED_EXIT & 1),
 	       "see find_roles()");
 
-static __attribute__((constructor)) void tabulate_effects(void)
+static void tabulate_effects(void)
 {
 	for (size_t entries = 0; entries < ARRAY_SIZE(effects); entries++) {
 		struct group_effect *effect = &effects[entries];
@@ -136,6 +138,7 @@ void xcap_untimed_fill_in(struct xcap_record *records, size_t count,
 	struct xcap_record *next = records, *deeper;
 	u8 roles[SLOTS_MAX + GROUP];
 
+	pthread_once(&effects_once, tabulate_effects);
 	find_roles(roles, records, count);
 	deeper = give_earlier(&next, roles, bounds->before);
 	while (next < end) {
