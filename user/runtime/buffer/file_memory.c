@@ -46,6 +46,11 @@ int xcap_file_memory_begin(int fd, u64 size)
 	return err ?: (int)xcap_sys(SYS_ftruncate, fd, size);
 }
 
+static u64 file_size(const struct xcap_capture *capture)
+{
+	return xcap_geometry_size(&capture->buffer.geometry);
+}
+
 /* The whole file is one mapping; see xcap_buffer_map_file(). */
 static long advise(const struct xcap_capture *capture, u64 offset, u64 size, int advice)
 {
@@ -58,8 +63,7 @@ static long advise(const struct xcap_capture *capture, u64 offset, u64 size, int
  */
 static bool make_huge_page(const struct xcap_capture *capture, u64 offset)
 {
-	return offset + xcap_arch_huge_page_size() <=
-		       xcap_geometry_size(&capture->buffer.geometry) &&
+	return offset + xcap_arch_huge_page_size() <= file_size(capture) &&
 	       !advise(capture, offset, xcap_arch_page_size(), MADV_POPULATE_READ) &&
 	       !advise(capture, offset, xcap_arch_huge_page_size(), MADV_COLLAPSE);
 }
@@ -89,7 +93,7 @@ static bool fits(const struct xcap_capture *capture)
 
 	xcap_zero(&room, sizeof(room));
 	xcap_sys(SYS_fstatfs, capture->fd, &room);
-	return room.f_bavail * room.f_bsize >= xcap_geometry_size(&capture->buffer.geometry);
+	return room.f_bavail * room.f_bsize >= file_size(capture);
 }
 
 static int allocate_all(struct xcap_capture *capture)
@@ -100,7 +104,7 @@ static int allocate_all(struct xcap_capture *capture)
 	capture->notes_left = 0;
 	for (u64 offset = 0; wants_huge && make_huge_page(capture, offset);)
 		offset += xcap_arch_huge_page_size();
-	return allocate(capture->fd, 0, xcap_geometry_size(&capture->buffer.geometry));
+	return allocate(capture->fd, 0, file_size(capture));
 }
 
 /*
@@ -129,8 +133,7 @@ bool xcap_file_memory_reserve_step(struct xcap_capture *capture)
 		return false;
 	advise(capture, capture->reserved, STEP_BYTES, MADV_POPULATE_WRITE);
 	capture->reserved += STEP_BYTES;
-	if (capture->reserved >=
-	    min(buffer->geometry.ledger_size + wanted, xcap_geometry_size(&buffer->geometry)))
+	if (capture->reserved >= min(buffer->geometry.ledger_size + wanted, file_size(capture)))
 		capture->reserved = 0;
 	return capture->reserved;
 }

@@ -205,6 +205,7 @@ static void finish_entry(struct listed_module *module, const struct xcap_note_mo
 	if (!link)
 		return;
 	if (link->buffer.header) {
+		/* Read first, so that every call which is timed again comes after this time. */
 		u64 time = xcap_buffer_ticks(&link->buffer);
 
 		xcap_untimed_forget();

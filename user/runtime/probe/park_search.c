@@ -9,6 +9,9 @@
 /* The rest of the list is kept for parking, so that a trial can always be ended. */
 #define TRIAL_REQUESTS_MAX (XCAP_PARK_REQUESTS * 3 / 4)
 
+/* That of the chunk which is being searched. The lock of park_state.h guards it. */
+static enum xcap_budget_load searched_load;
+
 static bool holds_code(const struct xcap_sites *sites, u64 address)
 {
 	return address - (u64)sites->code < sites->code_size;
@@ -39,8 +42,8 @@ static bool post(const struct xcap_buffer *buffer, u64 address, struct xcap_park
 {
 	if (xcap_filter_excludes(buffer, address, &request))
 		return xcap_park_post(buffer, xcap_park.applied, request);
-	if (xcap_park.load == XCAP_BUDGET_WITHIN ||
-	    (xcap_park.load == XCAP_BUDGET_ON_CREDIT && !xcap_review_is_on_trial(&request)))
+	if (searched_load == XCAP_BUDGET_WITHIN ||
+	    (searched_load == XCAP_BUDGET_ON_CREDIT && !xcap_review_is_on_trial(&request)))
 		return false;
 	if (!has_bounds || READ_ONCE(buffer->header->wishes_only))
 		return xcap_park_wish(buffer, request);
@@ -100,7 +103,7 @@ void xcap_park_search(const struct xcap_window *window, struct xcap_budget *budg
 		return;
 	if (xcap_park.owner == buffer->id && !xcap_park.error) {
 		xcap_budget_pause(budget);
-		xcap_park.load = load;
+		searched_load = load;
 		if (searches)
 			xcap_budget_find_hot(budget, buffer, records, count, is_loaded_since,
 					     propose);

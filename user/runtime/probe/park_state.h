@@ -16,7 +16,6 @@
 #ifndef XCAP_PROBE_PARK_STATE_H
 #define XCAP_PROBE_PARK_STATE_H
 
-#include "runtime/probe/budget.h"
 #include "runtime/probe/sites.h"
 
 #define FOR_IDLENESS UINT64_MAX
@@ -32,8 +31,7 @@ struct xcap_park_state {
 	u32 generation; /* at which the owner was last known to be the right one */
 	u64 idle_since; /* on CLOCK_MONOTONIC */
 	bool missed; /* sites were parked until just now, and a capture may have yet to be told */
-	enum xcap_budget_load load; /* of the chunk that is being searched */
-	u32 last_serial;	    /* of the newest object */
+	u32 last_serial; /* of the newest object */
 	u32 objects_used;
 	struct xcap_sites objects[PARK_OBJECTS_MAX];
 };
