@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A ring's chunk is zeroed before it is reused: by the collector that has read it, or else by its next writer. */
+/*
+ * A ring's chunk is zeroed before it is reused: by the collector that has read it, or else by its
+ * next writer.
+ */
 #include <string.h>
 
 #include "model/stage.h"
@@ -84,7 +87,7 @@ TEST_F(ring, the_collector_zeroes_what_it_has_read)
 	u64 left = 0;
 
 	for (int i = 0; i < 3 * CHUNKS; i++) {
-		fill_chunk(self, XCAP_CHUNK_FULL);
+		ASSERT_EQ(i % CHUNKS, fill_chunk(self, XCAP_CHUNK_FULL));
 		collect(self);
 		left += used_slots(self->buffer, i % CHUNKS);
 	}
