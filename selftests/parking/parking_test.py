@@ -96,6 +96,15 @@ class Budget(Case):
         self.assertRegex(self.xcapctl("report").stdout, r"(?s)parked 2 functions.* tiny \(parked\)")
         self.assertRegex(self.xcapctl("events").stdout, r" parked turn=\d tiny\n")
 
+    def test_calls_keep_their_callers_until_the_patcher_has_parked_them(self):
+        self.park(["--budget", 2, "--patch", "--only", "counted-plain"], 300,
+                  program=PARKING / "counted-plain")
+        functions = self.functions()
+        self.assertEqual(self.parked()["middle"], "budget")
+        callers = {each["name"]: each["calls"] for each in functions["leaf"]["callers"]}
+        # Each middle() calls leaf() twice. One that spans two slices loses those calls.
+        self.assertAlmostEqual(callers["middle"], 2 * functions["middle"]["calls"], delta=100)
+
     def test_a_program_within_it_keeps_every_call(self):
         self.park(["--budget", 5], "rounds", 1)
         self.assert_whole(self.functions(), hot=1000, tiny=2000)

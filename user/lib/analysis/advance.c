@@ -132,7 +132,7 @@ void advance_thread(struct xcap_replay *replay, struct xcap_thread *thread, u64 
 	if (thread->cursor.slice != replay->slices || thread->advancing)
 		return;
 	thread->advancing = true;
-	while (!thread->ended && (end = cursor_seek(replay, thread))) {
+	while (!thread->ended && (end = cursor_seek(replay, &thread->cursor))) {
 		u64 time = thread->cursor.time + replay->slice->delays.at[thread->cursor.position];
 
 		if (time >= until)

@@ -11,21 +11,27 @@
 
 #define NO_RUN UINT32_MAX
 
-/* Returns the end of the run that holds the thread's next step, or 0 if it has none. */
-static inline u32 cursor_seek(const struct xcap_replay *replay, struct xcap_thread *thread)
+static inline bool cursor_is_in_slice(const struct xcap_replay *replay,
+				      const struct xcap_thread *thread)
 {
-	while (thread->cursor.run != NO_RUN) {
-		const struct xcap_run *run = &replay->slice->runs.at[thread->cursor.run];
+	return thread->cursor.slice == replay->slices && !thread->ended;
+}
 
-		if (thread->cursor.position < run->first + run->count)
+/* Returns the end of the run that holds the thread's next step, or 0 if it has none. */
+static inline u32 cursor_seek(const struct xcap_replay *replay, struct xcap_step_cursor *cursor)
+{
+	while (cursor->run != NO_RUN) {
+		const struct xcap_run *run = &replay->slice->runs.at[cursor->run];
+
+		if (cursor->position < run->first + run->count)
 			return run->first + run->count;
-		thread->cursor.run = replay->next_run.at[thread->cursor.run];
-		if (thread->cursor.run == NO_RUN)
+		cursor->run = replay->next_run.at[cursor->run];
+		if (cursor->run == NO_RUN)
 			break;
-		run = &replay->slice->runs.at[thread->cursor.run];
-		thread->cursor.position = run->first;
-		thread->cursor.time = run->time;
-		thread->cursor.sp = 0;
+		run = &replay->slice->runs.at[cursor->run];
+		cursor->position = run->first;
+		cursor->time = run->time;
+		cursor->sp = 0;
 	}
 	return 0;
 }
@@ -33,7 +39,7 @@ static inline u32 cursor_seek(const struct xcap_replay *replay, struct xcap_thre
 /* Returns the time of the thread's next step in this slice, or UINT64_MAX if it has none. */
 static inline u64 cursor_next_time(const struct xcap_replay *replay, struct xcap_thread *thread)
 {
-	if (thread->cursor.slice != replay->slices || thread->ended || !cursor_seek(replay, thread))
+	if (!cursor_is_in_slice(replay, thread) || !cursor_seek(replay, &thread->cursor))
 		return UINT64_MAX;
 	return thread->cursor.time + replay->slice->delays.at[thread->cursor.position];
 }

@@ -75,6 +75,12 @@ struct xcap_stack {
 	struct xcap_stack *next, *previous;
 };
 
+/* Private; see cursor.h. */
+struct xcap_step_cursor {
+	u64 slice, time, sp;
+	u32 run, last_run, position;
+};
+
 /* A recorded thread. Each kernel task that the trace names, recorded or not, is an xcap_task. */
 struct xcap_thread {
 	struct xcap_identity identity;
@@ -97,10 +103,7 @@ struct xcap_thread {
 		bool pending;
 		XCAP_ARRAY(struct xcap_wait) waits; /* those that came while it was pending */
 	} fiber; /* a switch that has been announced; see fiber.c */
-	struct {
-		u64 slice, time, sp;
-		u32 run, last_run, position;
-	} cursor;				/* see cursor.h */
+	struct xcap_step_cursor cursor;
 	char announced_name[XCAP_NAME_MAX + 1]; /* the name that its last run gave */
 	bool begun, ended;
 	bool advancing; /* advance_thread() is at work on it */

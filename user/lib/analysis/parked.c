@@ -5,15 +5,6 @@
 /* The fewest bytes that a process takes in a checkpoint. */
 #define PROCESS_SIZE_MIN 2
 
-static void mark_frames(const struct xcap_replay *replay, const struct xcap_thread *thread,
-			struct xcap_stack *stack)
-{
-	xcap_for_each_frame(frame, stack) {
-		if (site_is_parked(replay, thread, frame->site))
-			frame->flags |= XCAP_FRAME_PARKED;
-	}
-}
-
 void parked_take(struct xcap_replay *replay, const struct xcap_system_event *event)
 {
 	const struct xcap_thread *thread, *any = NULL;
@@ -27,11 +18,11 @@ void parked_take(struct xcap_replay *replay, const struct xcap_system_event *eve
 	xcap_map_for_each(thread, &replay->threads) {
 		if (thread->identity.process != event->other)
 			continue;
-		mark_frames(replay, thread, thread->own);
+		stack_mark_parked(replay, thread, thread->own, thread->own->base + 1);
 		any = thread;
 	}
 	for (struct xcap_stack *stack = any ? any->space->stacks : NULL; stack; stack = stack->next)
-		mark_frames(replay, any, stack);
+		stack_mark_parked(replay, stack->thread ?: any, stack, stack->base + 1);
 }
 
 void parked_drop(struct xcap_replay *replay, struct xcap_thread *thread, u64 exit_sp)

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Once a function is parked (its probes are switched off), its open frames may never record an
- * exit. Such a frame is marked, and is closed as soon as it is the innermost, unless its exit is
- * the very next step. A process parks functions in numbered batches, which the format calls turns.
+ * exit. Such a frame is marked, unless its exit is in sight. It is then closed as soon as it is the
+ * innermost, unless its exit is the very next step. A process parks functions in numbered batches,
+ * which the format calls turns.
  */
 #ifndef XCAP_ANALYSIS_PARKED_H
 #define XCAP_ANALYSIS_PARKED_H

@@ -17,6 +17,7 @@
  *     visitor         the callbacks
  *     replay_state    what the modules below share
  *     cursor          a thread's position in the current slice
+ *     exit_search     looking ahead for a frame's exit
  *     sync            the moments at which threads must be replayed in order
  *     space           the stacks of an address space, by address and by fiber id
  *     call_values     the arguments and results of the open calls

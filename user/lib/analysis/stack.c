@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "lib/analysis/call_values.h"
+#include "lib/analysis/exit_search.h"
 #include "lib/analysis/space.h"
 #include "lib/analysis/stack.h"
 
-bool site_is_parked(const struct xcap_replay *replay, const struct xcap_thread *thread, u32 number)
+static bool site_is_parked(const struct xcap_replay *replay, const struct xcap_thread *thread,
+			   u32 number)
 {
 	const struct xcap_site *site = xcap_names_site(replay->names, number);
 
@@ -13,6 +15,22 @@ bool site_is_parked(const struct xcap_replay *replay, const struct xcap_thread *
 		return false;
 	return xcap_function_is_parked_at(replay->names, site->function,
 					  xcap_map_get(&replay->parked, thread->identity.process));
+}
+
+/*
+ * A process says that a function is parked before it is, and the patcher takes milliseconds over
+ * that. So a frame of such a function may yet get its exit, and have callees until then.
+ */
+void stack_mark_parked(const struct xcap_replay *replay, const struct xcap_thread *thread,
+		       struct xcap_stack *stack, const struct xcap_frame *outermost)
+{
+	struct exit_search search = exit_search_begin(replay, thread, stack);
+
+	for (struct xcap_frame *frame = stack->top; frame >= outermost; frame--) {
+		if (site_is_parked(replay, thread, frame->site) &&
+		    !exit_search_finds(&search, frame))
+			frame->flags |= XCAP_FRAME_PARKED;
+	}
 }
 
 static bool stack_grow(struct xcap_replay *replay, struct xcap_stack *stack)
@@ -46,10 +64,9 @@ struct xcap_frame *stack_push_at(struct xcap_replay *replay, struct xcap_thread 
 		return NULL;
 	if (thread->selected && in_window && entered < filter->to)
 		flags |= XCAP_FRAME_SELECTED;
-	if (site_is_parked(replay, thread, site))
-		flags |= XCAP_FRAME_PARKED;
 	frame_open(stack, stack->top + 1, xcap_names_site(replay->names, site)->function, site, sp,
 		   entered, flags);
+	stack_mark_parked(replay, thread, stack, stack->top);
 	/* Nothing is known of the time before now, so it is kept out of the call's total. */
 	stack->top->away[XCAP_SUSPENDED] -= thread->now - entered;
 	if (replay->visitor->enter)

@@ -23,8 +23,9 @@ void stack_abandon(struct xcap_replay *replay, struct xcap_thread *thread,
 void stack_drop(struct xcap_replay *replay, struct xcap_thread *thread, struct xcap_stack *stack);
 /* Drops the suspended stacks whose tops lie from `low` to `high`, as that memory is reused. */
 void stack_drop_range(struct xcap_replay *replay, struct xcap_thread *thread, u64 low, u64 high);
-/* Whether the thread's process has parked the site with that number by now. */
-bool site_is_parked(const struct xcap_replay *replay, const struct xcap_thread *thread, u32 number);
+/* Marks the frames that may get no exit, from the top to `outermost`; see parked.h. */
+void stack_mark_parked(const struct xcap_replay *replay, const struct xcap_thread *thread,
+		       struct xcap_stack *stack, const struct xcap_frame *outermost);
 
 /* The same for one that is entered now. */
 static inline struct xcap_frame *stack_push(struct xcap_replay *replay, struct xcap_thread *thread,
