@@ -63,10 +63,21 @@ bool stack_reaches(const struct xcap_stack *stack, u64 sp)
 	       sp + NEAR_BYTES >= min(stack->top->sp, stack->seen_sp ?: UINT64_MAX);
 }
 
+static bool has_frame_inside(const struct xcap_stack *own, const struct xcap_stack *stack)
+{
+	const struct xcap_frame *frames = own->base + 1;
+	size_t depth = xcap_stack_depth(own);
+	size_t first = xcap_bisect(i, depth, frames[i].sp < stack->high);
+
+	return first < depth && frames[first].sp > stack->low;
+}
+
 /*
- * Whether a stack wrongly covers `sp`, which is in the thread's own stack. Either the stack lies
- * above the thread's and would have to reach across its top, or it is older than the thread, which
- * was then given its memory.
+ * Whether a stack wrongly covers `sp`, which is in the thread's own stack. That is so if:
+ *
+ *  - it lies above the thread's, and would have to reach across its top;
+ *  - it is older than the thread, which was then given its memory; or
+ *  - it was a local array, whose memory now holds one of the thread's own frames.
  */
 static bool is_ruled_out(const struct xcap_thread *thread, const struct xcap_stack *stack, u64 sp)
 {
@@ -75,7 +86,8 @@ static bool is_ruled_out(const struct xcap_thread *thread, const struct xcap_sta
 	if (stack->own || sp < own->low || sp > own->high)
 		return false;
 	return (!xcap_stack_is_empty(stack) && stack->base[1].sp > own->high) ||
-	       (!own->truncated && stack->since < own->since);
+	       (!own->truncated && stack->since < own->since) ||
+	       (stack->exact && thread->stack == own && has_frame_inside(own, stack));
 }
 
 /* The three kinds of evidence follow, in the order of the opening comment. */
@@ -108,8 +120,8 @@ static struct xcap_stack *by_position(const struct xcap_thread *thread, struct x
 
 /*
  * Whether the event is on the thread's own stack, which has taken over a listed stack's memory. If
- * the thread's innermost frame lies below that memory, the listed stack is a local that is still in
- * use, as the thread could get up there only by a jump.
+ * the thread's innermost frame lies below that memory, the listed stack is a local, and is taken to
+ * be in use for as long as it has frames.
  */
 static bool own_has_taken_over(const struct xcap_thread *thread, const struct xcap_stack *listed,
 			       u64 sp)
@@ -117,7 +129,8 @@ static bool own_has_taken_over(const struct xcap_thread *thread, const struct xc
 	const struct xcap_stack *own = thread->own;
 
 	return thread->stack == own && stack_contains(own, sp) &&
-	       (xcap_stack_is_empty(own) || own->top->sp >= listed->low);
+	       (xcap_stack_is_empty(own) || own->top->sp >= listed->low ||
+		xcap_stack_is_empty(listed));
 }
 
 static struct xcap_stack *by_bounds(const struct xcap_thread *thread, struct xcap_stack *listed,
