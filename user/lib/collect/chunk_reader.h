@@ -36,7 +36,8 @@ struct xcap_stream {
 	struct xcap_untimed_bounds bounds; /* if the capture has untimed records */
 
 	/* The decoder's state. */
-	u64 time_high; /* the high halves that the last base record gave */
+	u64 base_ticks; /* of the last base record */
+	u64 time_high;	/* the high halves that the last base record gave */
 	u64 sp_high;
 	u64 author;	    /* the thread that the next records belong to */
 	u64 next_author_at; /* in ticks, if the decoder has stopped before a change of author */
@@ -52,6 +53,16 @@ struct xcap_stream {
 	u32 copied; /* how many slots of that chunk are in `copy` */
 	u32 taken;  /* how many events those slots hold */
 };
+
+/*
+ * Returns the moment at which to look for the module of a call at `ticks`. An untimed call's time is
+ * an estimate, and its library may have been replaced by then. But none was loaded between its base
+ * and the call, or it would have been timed; see runtime/probe/untimed.h.
+ */
+static inline u64 xcap_stream_module_ticks(const struct xcap_stream *stream, u64 word, u64 ticks)
+{
+	return xcap_record_is_untimed(word) ? stream->base_ticks : ticks;
+}
 
 /* A chunk that has been read, but that an interrupted probe may still store into. */
 struct xcap_pending_chunk {

@@ -43,8 +43,10 @@ static bool is_excluded(const struct xcap_decoding *work, u64 word, u64 ticks)
 	struct xcap_decoder *decoder = work->decoder;
 
 	return decoder->parking && xcap_parking_filters(decoder->parking->settings) &&
-	       xcap_parking_excludes(decoder->parking, &decoder->producers, work->producer, word,
-				     ticks, xcap_timescale_ns(&decoder->scale, ticks));
+	       xcap_parking_excludes(decoder->parking, &decoder->producers, work->producer,
+				     xcap_record_as_timed(word),
+				     xcap_stream_module_ticks(work->stream, word, ticks),
+				     xcap_timescale_ns(&decoder->scale, ticks));
 }
 
 /* Each chunk repeats the bounds of its thread's stacks. Returns whether they have not changed. */
@@ -127,8 +129,10 @@ static void take_base(const struct xcap_decoding *work, const struct xcap_record
 	stream->has_base = !is_in_future(work->decoder, ticks) &&
 			   !(work->producer && xcap_timescale_rejects(&work->decoder->scale,
 								      stream->time_high, ticks));
-	if (stream->has_base)
+	if (stream->has_base) {
+		stream->base_ticks = ticks;
 		stream->time_high = (u64)record->arg << 32;
+	}
 	stream->sp_high = record->word << 32;
 	work->decoder->garbled += !stream->has_base;
 }
@@ -187,7 +191,7 @@ bool xcap_decoder_take(struct xcap_decoder *decoder, struct xcap_stream *stream,
 			/* The process may go on making calls after it has recorded its end. */
 			if (!work.thread)
 				xcap_authors_begin(&work, stream->author, 0);
-			if (is_excluded(&work, xcap_record_as_timed(record->word), ticks))
+			if (is_excluded(&work, record->word, ticks))
 				stream->next++;
 			else
 				xcap_runs_take_calls(&work, ticks, limit);

@@ -37,7 +37,7 @@ bool xcap_parking_begin(struct xcap_parking *parking, const struct xcap_buffer *
 /* Call these two before and after the notes are read, so that each wish's module is known. */
 void xcap_parking_count_list(struct xcap_parking *parking);
 void xcap_parking_grant_wishes(struct xcap_parking *parking, struct xcap_binaries *binaries);
-/* Whether a filter excludes the call with that `word`. `ticks` and `time` are the same moment. */
+/* Whether a filter excludes the call with that `word`, at `time`. `ticks` chooses its module. */
 bool xcap_parking_excludes(struct xcap_parking *parking, struct xcap_producers *producers,
 			   const struct xcap_producer *producer, u64 word, u64 ticks, u64 time);
 /*

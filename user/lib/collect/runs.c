@@ -67,7 +67,9 @@ void xcap_runs_take_calls(const struct xcap_decoding *work, u64 ticks, u64 limit
 	struct xcap_stretch stretch;
 	u64 line_end;
 
-	stretch.epoch = xcap_producer_epoch(work->producer, ticks, &stretch.until);
+	stretch.epoch = xcap_producer_epoch(work->producer,
+					    xcap_stream_module_ticks(stream, record->word, ticks),
+					    &stretch.until);
 	stretch.slope = xcap_timescale_line(&decoder->scale, ticks, &line_end)->slope;
 	limit = min(limit, line_end);
 	stretch.until = min(stretch.until, limit);
@@ -86,7 +88,7 @@ void xcap_runs_take_calls(const struct xcap_decoding *work, u64 ticks, u64 limit
 	decoder->run_sp = sp;
 	if (time >= work->thread->last_time) {
 		work->thread->last_time = time;
-		if (stretch.slope < XCAP_KNOWN_SLOPE_MAX && at_hand > 1)
+		if (stretch.slope < XCAP_KNOWN_SLOPE_MAX && at_hand > 1 && ticks < stretch.until)
 			count += xcap_known_calls_take(work, &stretch, record + 1, at_hand - 1);
 	}
 

@@ -84,6 +84,9 @@ static bool search_chunk(const struct xcap_record *records, u32 count, u32 limit
 static void clear(void)
 {
 	WRITE_ONCE(keys[0], NO_FIRST_KEY);
+	/* The tables begin as zeroes, and writing those again would only fault in their pages. */
+	if (!READ_ONCE(table_capture))
+		return;
 	xcap_zero(keys + 1, sizeof(keys) - sizeof(*keys));
 	xcap_zero(search.scores, sizeof(search.scores));
 	WRITE_ONCE(search.spacing, 0);

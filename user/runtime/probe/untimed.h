@@ -24,8 +24,8 @@
 /* The table, once there is one. */
 extern const u32 *xcap_untimed_sites;
 /*
- * Grows when a module is loaded. The collector finds a record's module by its time, and an untimed
- * one has that of the record before. So in a window that was opened earlier, every call is timed.
+ * Grows when a module is loaded. The collector finds an untimed record's module by the time of its
+ * base. So in a window that was opened earlier, every call is timed.
  */
 extern u32 xcap_untimed_serial;
 
