@@ -49,6 +49,28 @@ int main(int argc, char **argv)
         pthread_join(threads[i], 0);
 }
 """
+# The last call of step() makes an untimed call, and then replaces that library.
+SWAPPER = """
+#include <dlfcn.h>
+static void *library;
+static long (*loop)(long count);
+__attribute__((noipa)) void step(const char *next)
+{
+    loop(1);
+    if (next && !dlclose(library))
+        library = dlopen(next, RTLD_NOW);
+    __asm__ volatile("");
+}
+int main(int argc, char **argv)
+{
+    library = dlopen(argv[1], RTLD_NOW);
+    loop = dlsym(library, "library_loop");
+    for (int i = 0; i < 100000; i++)
+        step(0);
+    step(argv[2]);
+    return loop != dlsym(library, "library_loop");
+}
+"""
 BUILDS = {"gcc": [], "clang": [], "plain": ["--patch", "--only", "counted-plain"]}
 
 
@@ -123,19 +145,27 @@ class Counting(live.Case):
         self.assert_has(functions["library_leaf"], calls=300_000, timed=False)
         self.assert_has(functions["twin_leaf"], calls=50, timed=True)
 
-    def sleeper(self, *words):
-        (self.dir / "app.c").write_text(SLEEPER)
+    def count_source(self, source, *words, flags=()):
+        (self.dir / "app.c").write_text(source)
         self.run_command("xcap-cc", "gcc", "-O1", "-pthread", "app.c", "-o", "app")
-        self.xcapctl("record", "--source", "none", "--count-below", "1us", "--", "./app", *words)
+        self.xcapctl("record", "--source", "none", "--count-below", "1us", *flags, "--", "./app",
+                     *words)
         return self.functions()
 
+    def test_a_call_just_before_its_library_is_replaced_keeps_its_name(self):
+        for flags in (), ("--skip", "twin_leaf"):
+            functions = self.count_source(SWAPPER, PARKING / "libhot.so", PARKING / "libtwin.so",
+                                          flags=flags)
+            self.assert_has(functions["library_leaf"], calls=100_001, timed=False)
+            self.assertNotIn("twin_leaf", functions)
+
     def test_a_long_sleep_is_not_given_to_the_next_short_call(self):
-        functions = self.sleeper()
+        functions = self.count_source(SLEEPER)
         self.assertGreater(functions["sleeper"]["self_ns"], 8 * 4_400_000_000)
         self.assertFalse(functions["leaf"]["timed"])
 
     def test_a_thread_that_slept_through_a_dlopen_has_the_new_names(self):
-        functions = self.sleeper(PARKING / "libhot.so")
+        functions = self.count_source(SLEEPER, PARKING / "libhot.so")
         self.assert_has(functions["library_leaf"], calls=301_000, timed=False)
 
     def test_the_next_capture_times_every_call(self):
@@ -151,10 +181,27 @@ class Counting(live.Case):
         report = self.xcapctl("report").stdout
         self.assertIn("leaf (counted)", report)
         self.assertIn("--count-below counted 2 functions", report)
-        self.assertIn("without timing it", self.xcapctl("slow", "leaf", status=1).stderr)
+        for words in ("report", "--tree"), ("report", "--callers", "leaf"):
+            self.assertIn("leaf (counted)", self.xcapctl(*words).stdout)
+        for words in ("slow", "leaf"), ("view", "--slow", "leaf"):
+            self.assertIn("without timing it", self.xcapctl(*words, status=1).stderr)
         self.assertNotRegex(self.xcapctl("slow").stdout, r"(?m)^(leaf|middle):")
         self.assertIn("without timing it", self.xcapctl("diff", "trace.bin", "trace.bin", "--gate",
                                                         "leaf:p50>10%", status=1).stderr)
+
+    def test_a_diff_gives_it_no_change_in_time(self):
+        self.xcapctl("record", "-o", "timed.bin", "--", PARKING / "counted-gcc", 30)
+        self.count("gcc", 30)
+        rows = self.xcapctl("diff", "timed.bin", "trace.bin").stdout.splitlines()
+        for row in rows[-2:]:
+            self.assertRegex(row, r"^ *- +- +- +\d+,000 .* -> - +(leaf|middle) \(counted\)$")
+
+    def test_a_check_says_what_it_has_not_judged(self):
+        check = "diff", "trace.bin", "trace.bin", "--fail-above", 10
+        self.count("gcc", 30)
+        self.assertIn("did not judge 2 parked, counted", self.xcapctl(*check).stderr)
+        self.count("gcc", 30, flags=("--only", "leaf"))
+        self.assertIn("nothing was judged", self.xcapctl(*check, status=1).stderr)
 
     def test_options_that_do_not_fit_are_refused(self):
         for flags, message in ((["200"], "needs a unit"), (["2ms"], "from 1ns to 1ms"),

@@ -64,6 +64,7 @@ static void add_side(struct xcap_diff *diff, struct xcap_pair *pair, const struc
 	pair->name = single->named->name;
 	pair->function[single->side] = single->function;
 	pair->time[single->side] = time;
+	pair->untimed |= single->named->untimed;
 	/* Spans overlap, so their sum may be far more than any function could take. */
 	if (!single->is_span)
 		diff->largest = max(diff->largest, time);

@@ -16,6 +16,7 @@ struct xcap_pair {
 	const char *name;
 	u32 function[XCAP_SIDES]; /* 0 on a side that lacks it */
 	u64 time[XCAP_SIDES];	  /* running or total; see `by_running` */
+	bool untimed;		  /* on either side, so its times can't be compared */
 };
 
 struct xcap_diff {
@@ -30,9 +31,11 @@ void xcap_diff_build(struct xcap_diff *diff, struct xcap_trace *before, struct x
 		     struct xcap_filter filter);
 void xcap_diff_free(struct xcap_diff *diff);
 
-/* Returns the size of the change, whichever its direction. */
+/* Returns the size of the change, whichever its direction, or 0 if it is not known. */
 static inline u64 xcap_pair_change(const struct xcap_pair *pair)
 {
+	if (pair->untimed)
+		return 0;
 	return max(pair->time[XCAP_OLD], pair->time[XCAP_NEW]) -
 	       min(pair->time[XCAP_OLD], pair->time[XCAP_NEW]);
 }

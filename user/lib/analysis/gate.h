@@ -20,9 +20,13 @@ enum xcap_gate_result {
 	/* None is, but that proves nothing: */
 	XCAP_GATE_NOTHING_IN_COMMON,
 	XCAP_GATE_CALLS_MISSING, /* one of the profiles is not exact */
+	XCAP_GATE_ALL_SKIPPED,	 /* see xcap_gate_skips() */
 };
 
-/* A function that is new, renamed or not exact is never over. Its time counts in its callers'. */
+/* Whether a function that both traces have can't be judged, as either lacks some of its time. */
+bool xcap_gate_skips(const struct xcap_diff *diff, const struct xcap_pair *pair);
+
+/* A function that is new, renamed or skipped is never over. Its time counts in its callers'. */
 bool xcap_gate_is_over(const struct xcap_gate *gate, const struct xcap_diff *diff,
 		       const struct xcap_pair *pair);
 enum xcap_gate_result xcap_gate_check(const struct xcap_gate *gate, const struct xcap_diff *diff);

@@ -99,9 +99,11 @@ static void print_json(const struct comparison *comparison, size_t count)
 	xcap_json_close(&json, '}');
 }
 
-static void add_change(struct table *table, u64 before, u64 after)
+static void add_change(struct table *table, bool known, u64 before, u64 after)
 {
-	if (before == after)
+	if (!known)
+		table_add(table, "-");
+	else if (before == after)
 		table_add(table, "0");
 	else
 		table_add(table, "%c%s", after > before ? '+' : '-',
@@ -137,6 +139,31 @@ static char *caption_of(const struct xcap_diff *diff, const struct xcap_pair *pa
 	return xcap_function_caption(&diff->traces[side]->names, pair->function[side]);
 }
 
+static const char *remark_on(const struct xcap_diff *diff, const struct xcap_pair *pair)
+{
+	const char *remark = "";
+
+	for (int side = 0; side < XCAP_SIDES && !*remark; side++) {
+		remark = profile_of(diff, pair, side)->is_span ?
+				 " (span, total time)" :
+				 report_caveat(&diff->traces[side]->names, pair->function[side]);
+	}
+	return remark;
+}
+
+/* Adds the first three cells. */
+static void add_changes(struct table *table, const struct xcap_diff *diff,
+			const struct xcap_pair *pair)
+{
+	add_change(table, !pair->untimed, pair->time[XCAP_OLD], pair->time[XCAP_NEW]);
+	if (pair->function[XCAP_OLD] && pair->function[XCAP_NEW])
+		table_add(table, "%s", pair->untimed ? "-" : percent_label(pair).text);
+	else
+		table_add(table, pair->function[XCAP_NEW] ? "new" : "gone");
+	add_change(table, !pair->untimed, profile_of(diff, pair, XCAP_OLD)->self,
+		   profile_of(diff, pair, XCAP_NEW)->self);
+}
+
 static void add_row(struct table *table, const struct comparison *comparison,
 		    const struct xcap_pair *pair)
 {
@@ -150,26 +177,18 @@ static void add_row(struct table *table, const struct comparison *comparison,
 
 		calls[side] = xcap_count_label(function->calls);
 		each[side] = tail[side] = none;
-		if (function->calls)
+		if (function->calls &&
+		    !diff->traces[side]->names.functions.at[pair->function[side]].untimed)
 			each[side] = xcap_duration_label(pair->time[side] / function->calls);
 		if (durations->size)
 			tail[side] = xcap_duration_label(xcap_histogram_percentile(durations, 99));
 	}
-	add_change(table, pair->time[XCAP_OLD], pair->time[XCAP_NEW]);
-	if (pair->function[XCAP_OLD] && pair->function[XCAP_NEW])
-		table_add(table, "%s", percent_label(pair).text);
-	else
-		table_add(table, pair->function[XCAP_NEW] ? "new" : "gone");
-	add_change(table, profile_of(diff, pair, XCAP_OLD)->self,
-		   profile_of(diff, pair, XCAP_NEW)->self);
+	add_changes(table, diff, pair);
 	add_both(table, calls);
 	add_both(table, each);
 	add_both(table, tail);
 	table_add(table, "%s%s%s", is_over(comparison, pair) ? "! " : "", caption,
-		  profile_of(diff, pair, XCAP_OLD)->is_span ||
-				  profile_of(diff, pair, XCAP_NEW)->is_span ?
-			  " (span, total time)" :
-			  "");
+		  remark_on(diff, pair));
 	free(caption);
 }
 
@@ -216,6 +235,17 @@ static void name_failures(const struct comparison *comparison)
 		cli_say("... and %s more", count_text(over - FAILURES_NAMED));
 }
 
+static void tell_skipped(const struct xcap_diff *diff)
+{
+	size_t count = 0;
+
+	xcap_array_for_each(pair, &diff->pairs)
+		count += xcap_gate_skips(diff, pair);
+	if (count)
+		cli_say("note: --fail-above did not judge %s parked, counted or partly patched function%s",
+			count_text(count), plural(count));
+}
+
 /* Says why the gate failed, if it did, and returns the exit status. */
 static int report_gate(const struct comparison *comparison)
 {
@@ -232,7 +262,11 @@ static int report_gate(const struct comparison *comparison)
 				->sides[comparison->diff.profiles[XCAP_NEW].exact ? XCAP_OLD :
 										    XCAP_NEW]
 				.path);
+	case XCAP_GATE_ALL_SKIPPED:
+		return cli_fail(
+			"every function that the traces share is parked, counted or partly patched, so nothing was judged");
 	case XCAP_GATE_PASSED:
+		tell_skipped(&comparison->diff);
 		break;
 	}
 	return EXIT_SUCCESS;

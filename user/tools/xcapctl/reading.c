@@ -149,10 +149,10 @@ static void tell_parked(const struct xcap_names *names, reading_teller *tell)
 		hot += parked->function && parked->reason != XCAP_PARKED_FILTER;
 	}
 	if (filtered)
-		tell("Note: --only or --skip left out %s function%s. Their time is counted as their callers' self time.",
+		tell("Note: --only or --skip left out %s function%s, whose time is counted as the callers' self time.",
 		     count_text(filtered), plural(filtered));
 	if (hot)
-		tell("Note: --budget parked %s function%s (switched their probes off). Their later calls are missing, and that time is counted as their callers' self time. `xcapctl info` lists them.",
+		tell("Note: --budget parked %s function%s. A parked function's probes are off, so its later calls are missing, and their time is counted as its callers' self time. `xcapctl info` has the list.",
 		     count_text(hot), plural(hot));
 }
 
@@ -163,7 +163,7 @@ static void tell_untimed(const struct xcap_names *names, reading_teller *tell)
 	xcap_array_for_each(function, &names->untimed)
 		count += *function && names->functions.at[*function].untimed;
 	if (count)
-		tell("Note: --count-below counted %s function%s without timing every call. Their counts and callers are exact, but most of their time is counted as their callers' self time.",
+		tell("Note: --count-below counted %s function%s without timing every call. A counted function has exact counts and callers, but most of its time goes to its callers' self time.",
 		     count_text(count), plural(count));
 }
 
@@ -233,8 +233,8 @@ void reading_print_caveats(const struct reading *reading)
 
 const char *reading_no_calls_text(const struct reading *reading)
 {
-	/* The heading has then given the cause already. */
-	if (reading->trace.summary.omissions.count ||
+	/* The heading or a warning then gives the cause. */
+	if (reading->trace.summary.omissions.count || reading->trace.cut_short ||
 	    xcap_names_were_patched(&reading->trace.names))
 		return "The trace has no calls.";
 	return "The trace has no calls: was the program built with xcap-cc? If not, record it with --patch.";
@@ -360,5 +360,21 @@ bool *reading_find_functions(const struct reading *reading, const char *name)
 		marks = NULL;
 	}
 	xcap_array_free(&choices);
+	return marks;
+}
+
+bool *reading_find_timed_functions(const struct reading *reading, const char *name)
+{
+	const struct xcap_names *names = &reading->trace.names;
+	bool *marks = reading_find_functions(reading, name);
+
+	xcap_array_for_each(function, &names->untimed) {
+		if (!marks || !*function || !marks[*function])
+			continue;
+		cli_say("--count-below has counted '%s' without timing it; ask about its caller, or record without that option",
+			xcap_function_label(names, *function));
+		free(marks);
+		return NULL;
+	}
 	return marks;
 }

@@ -90,6 +90,8 @@ void reading_names_json(struct xcap_json *json, const struct xcap_names *names, 
 bool *reading_match_functions(const struct reading *reading, const char *name);
 /* The same for a command that takes one function: it refuses a name that fits several. */
 bool *reading_find_functions(const struct reading *reading, const char *name);
+/* The same, but it also refuses a function whose calls were not all timed. */
+bool *reading_find_timed_functions(const struct reading *reading, const char *name);
 /* Says that the name fits several of `what`, and lists them. Returns the exit status. */
 int reading_refuse_name(const char *name, const char *what, const char **choices, size_t count);
 

@@ -54,8 +54,9 @@ static const char help[] =
 	"  --skip GLOB          park these functions\n"
 	"  --budget PERCENT     park short functions that are called often, until probes\n"
 	"                       take no more than this share of the time\n"
-	"  --count-below TIME   in place of a budget: still count every call, but stop\n"
-	"                       timing functions whose calls take less, as in 200ns\n"
+	"  --count-below TIME   still count every call, but stop timing functions whose\n"
+	"                       calls take less, from 1ns to 1ms; not with --budget,\n"
+	"                       --trigger, --args or --span\n"
 	"\n"
 	"Arguments and results are recorded only if they are asked for, and the trace is\n"
 	"then readable by its owner alone. An ITEM is [NAME=]EXPRESSION[:TYPE], such as\n"
@@ -121,10 +122,14 @@ static void check_snapshot_limits(const struct xcap_flight_settings *flight)
 
 static u64 parse_count_below(const char *text)
 {
-	u64 ns = record_parse_time("--count-below", text);
+	u64 ns;
 
-	if (!ns || ns > COUNT_BELOW_MAX_NS)
-		cli_usage_error("--count-below takes a time from 1ns to 1ms, not '%s'", text);
+	text = cli_join_unit(text, xcap_parse_duration);
+	if (!xcap_parse_duration(text, &ns) || !strpbrk(text, "sS") || !ns ||
+	    ns > COUNT_BELOW_MAX_NS)
+		cli_usage_error(
+			"--count-below takes a time from 1ns to 1ms, which needs a unit, as in 200ns; not '%s'",
+			text);
 	return ns;
 }
 

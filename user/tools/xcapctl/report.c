@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* `xcapctl report`: its options. Each view is in a report_*.c of its own. */
+#include "lib/format/patching.h"
 #include "tools/xcapctl/report.h"
 #include "tools/xcapctl/table.h"
 
@@ -78,6 +79,15 @@ size_t report_default_limit(const struct reading *reading, int lines_each)
 		return SIZE_MAX;
 	return DIV_ROUND_UP(max(terminal_height() - TERMINAL_ROWS_TAKEN, TERMINAL_ROWS_MIN),
 			    lines_each);
+}
+
+const char *report_caveat(const struct xcap_names *names, u32 function)
+{
+	if (names->functions.at[function].parked)
+		return " (parked)";
+	if (names->functions.at[function].untimed)
+		return " (counted)";
+	return xcap_function_refusal(names, function) ? " (partly patched)" : "";
 }
 
 void report_print_rest(size_t shown, size_t all, const char *what)

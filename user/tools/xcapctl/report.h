@@ -42,6 +42,8 @@ int report_activity(struct report *report,
 size_t report_default_limit(const struct reading *reading, int lines_each);
 /* Says how many rows were left out, if any were. `what` names a row, in the singular. */
 void report_print_rest(size_t shown, size_t all, const char *what);
+/* Returns what to put after a function's name if some of its calls or time are missing, or "". */
+const char *report_caveat(const struct xcap_names *names, u32 function);
 /* Writes one element of "functions". `key` is NULL inside an array. */
 void report_function_json(struct xcap_json *json, const char *key, const struct xcap_trace *trace,
 			  const struct xcap_profile *profile, u32 function);

@@ -223,14 +223,12 @@ static bool has_left_own_code(const struct xcap_function_profile *function)
 
 static const char *remark_on(const struct xcap_names *names, u32 function)
 {
+	const char *caveat = report_caveat(names, function);
+
 	if (xcap_function_is_span(names, function))
 		return xcap_function_is_frame(names, function) ? " (frame)" : " (span)";
-	if (names->functions.at[function].parked)
-		return " (parked)";
-	if (names->functions.at[function].untimed)
-		return " (counted)";
-	if (xcap_function_refusal(names, function))
-		return " (partly patched)";
+	if (*caveat)
+		return caveat;
 	return names->functions.at[function].tail_calls ? " (tail call)" : "";
 }
 
@@ -381,12 +379,13 @@ static void print_flat(const struct listing *listing, size_t count)
 	print_spans(listing, count);
 }
 
-/* Returns the function's caption with its file and line, for the caller to free. */
+/* Returns the function's caption with its file, line and caveat, for the caller to free. */
 static char *located_caption(const struct xcap_names *names, u32 function)
 {
 	char *caption = xcap_function_caption(names, function);
 	char *place = xcap_function_place(&names->functions.at[function]);
-	char *text = xcap_format("%s%s%s", caption, place ? " at " : "", place ?: "");
+	char *text = xcap_format("%s%s%s%s", caption, place ? " at " : "", place ?: "",
+				 report_caveat(names, function));
 
 	free(caption);
 	free(place);

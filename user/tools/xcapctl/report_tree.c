@@ -34,6 +34,7 @@ static void print_json(const struct xcap_trace *trace, const struct xcap_tree *t
 static void print_text(const struct report *report, const struct xcap_tree *tree,
 		       const struct xcap_tree_rows *rows)
 {
+	const struct xcap_names *names = &report->reading.trace.names;
 	struct table table = { 0 };
 
 	reading_print_heading(&report->reading);
@@ -43,15 +44,16 @@ static void print_text(const struct report *report, const struct xcap_tree *tree
 	table_add_column(&table, "function", 0);
 	xcap_array_for_each(row, &rows->shown) {
 		const struct xcap_node *node = &tree->nodes.at[row->node];
-		char *name = xcap_function_caption(&report->reading.trace.names, node->function);
+		char *name = xcap_function_caption(names, node->function);
+		const char *caveat = report_caveat(names, node->function);
 
 		table_add_duration(&table, true, node->total);
 		table_add_duration(&table, true, node->self);
 		table_add(&table, "%s", count_text(node->calls));
 		if (row->depth <= INDENT_MAX)
-			table_add(&table, "%*s%s", (int)row->depth * 2, "", name);
+			table_add(&table, "%*s%s%s", (int)row->depth * 2, "", name, caveat);
 		else
-			table_add(&table, "%*u: %s", INDENT_MAX * 2, row->depth, name);
+			table_add(&table, "%*u: %s%s", INDENT_MAX * 2, row->depth, name, caveat);
 		free(name);
 	}
 	putchar('\n');

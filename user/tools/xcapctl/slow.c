@@ -96,19 +96,6 @@ static bool resolve_conditions(struct xcap_conditions *where, const struct xcap_
 	return true;
 }
 
-/* Prints why if they are not. */
-static bool are_timed(const struct xcap_names *names, const bool *marks)
-{
-	xcap_array_for_each(function, &names->untimed) {
-		if (!*function || !marks[*function])
-			continue;
-		cli_say("--count-below has counted '%s' without timing it; ask about its caller, or record without that option",
-			xcap_function_label(names, *function));
-		return false;
-	}
-	return true;
-}
-
 bool slow_find(struct xcap_slow *slow, struct reading *reading, const char *function, size_t calls,
 	       struct xcap_conditions where)
 {
@@ -121,10 +108,10 @@ bool slow_find(struct xcap_slow *slow, struct reading *reading, const char *func
 		.subjects = STANDOUTS_SHOWN,
 		.where = where,
 	};
-	bool *marks = function ? reading_find_functions(reading, function) : NULL;
+	bool *marks = function ? reading_find_timed_functions(reading, function) : NULL;
 
-	if (function && (!marks || !are_timed(&reading->trace.names, marks) ||
-			 (where.count && !values_check_function(&reading->trace, marks)))) {
+	if (function &&
+	    (!marks || (where.count && !values_check_function(&reading->trace, marks)))) {
 		free(marks);
 		return false;
 	}

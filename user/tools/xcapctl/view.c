@@ -132,7 +132,7 @@ static int view_trace(struct reading *reading, const char *path, const char *fun
 
 	reading_load_lines(reading);
 	if (function)
-		marks = reading_find_functions(reading, function);
+		marks = reading_find_timed_functions(reading, function);
 	if (marks || !function)
 		status = view_make_page(reading, path, marks, bars);
 	free(marks);
