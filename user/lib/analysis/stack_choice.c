@@ -120,8 +120,8 @@ static struct xcap_stack *by_position(const struct xcap_thread *thread, struct x
 
 /*
  * Whether the event is on the thread's own stack, which has taken over a listed stack's memory. If
- * the thread's innermost frame lies below that memory, the listed stack is a local, and is taken to
- * be in use for as long as it has frames.
+ * the thread's innermost frame lies below that memory, and none lies inside it, the listed stack is
+ * a local that is still in use.
  */
 static bool own_has_taken_over(const struct xcap_thread *thread, const struct xcap_stack *listed,
 			       u64 sp)
@@ -129,8 +129,7 @@ static bool own_has_taken_over(const struct xcap_thread *thread, const struct xc
 	const struct xcap_stack *own = thread->own;
 
 	return thread->stack == own && stack_contains(own, sp) &&
-	       (xcap_stack_is_empty(own) || own->top->sp >= listed->low ||
-		xcap_stack_is_empty(listed));
+	       (xcap_stack_is_empty(own) || own->top->sp >= listed->low);
 }
 
 static struct xcap_stack *by_bounds(const struct xcap_thread *thread, struct xcap_stack *listed,

@@ -252,6 +252,7 @@ static int report_gate(const struct comparison *comparison)
 	switch (xcap_gate_check(&comparison->gate, &comparison->diff)) {
 	case XCAP_GATE_SLOWER:
 		name_failures(comparison);
+		tell_skipped(&comparison->diff);
 		return EXIT_OVER_THRESHOLD;
 	case XCAP_GATE_NOTHING_IN_COMMON:
 		return cli_fail("the traces have no function in common, so nothing was compared");
