@@ -11,6 +11,7 @@
  *	tail MS		a call of remove_key(), which jumps to the hot remove_keys()
  *	span MS		a span called "request" that sleeps
  *	hang		a call on another thread that never returns
+ *	aside MS	a call on another thread that sleeps
  *	crash		a call that aborts
  *	abort, exit	the same outside any call, and exit() inside one
  *	worker		from here on a child serves the lines, until it ends or gets "quit"
@@ -104,9 +105,9 @@ KEPT void handle(const char *what, long number)
 	sink++;
 }
 
-static void *hang(void *unused)
+static void *sleep_aside(void *ms)
 {
-	handle("sleep", 3600 * 1000);
+	handle("sleep", (long)ms);
 	return NULL;
 }
 
@@ -144,7 +145,9 @@ static void serve(const char *what, long number)
 	} else if (!strcmp(what, "span")) {
 		span(number);
 	} else if (!strcmp(what, "hang")) {
-		pthread_create(&thread, NULL, hang, NULL);
+		pthread_create(&thread, NULL, sleep_aside, (void *)(3600 * 1000L));
+	} else if (!strcmp(what, "aside")) {
+		pthread_create(&thread, NULL, sleep_aside, (void *)number);
 	} else if (!strcmp(what, "abort")) {
 		abort();
 	} else if (!strcmp(what, "worker")) {

@@ -3,6 +3,7 @@
 """What makes an incident or a snapshot, and what it then holds."""
 import json
 import signal
+import time
 
 from lib import tap, watching, xcap
 from lib.watching import LIMIT_MS, PLAIN, RULE, SERVICE, STALL_MS
@@ -40,6 +41,34 @@ class Incidents(watching.Case):
         stem, = (stem for stem in self.stems() if "-sleep-" in stem)
         self.assert_slept(json.loads((self.dir / f"incidents/{stem}.json").read_text()),
                           3 * STALL_MS)
+
+    def test_a_stall_that_overlaps_a_longer_one_is_whole(self):
+        service = self.service()
+        watcher = self.watch("-p", service.pid)
+        self.ask(service, "quick 100", "aside 800")
+        time.sleep(0.4)
+        self.ask(service, "aside 700")
+        self.await_log("incident: .*\n", 2)
+        self.stop(watcher)
+        stem = self.stems()[-1]
+        self.assertIn("-handle-sleep-read_disk-", stem)
+        calls = json.loads((self.dir / f"incidents/{stem}.json").read_text())["calls"]
+        for call, ms in zip(calls[:2], (800, 700), strict=True):
+            self.assertEqual(call["root"]["kind"], "sleep")
+            self.assertGreater(call["root"]["excess_ns"], 0.99 * ms * xcap.MS)
+
+    def test_in_a_storm_the_typical_call_is_one_from_before(self):
+        service = self.service()
+        watcher = self.watch("-p", service.pid, rule="handle>2ms")
+        self.ask(service, "quick 1000", "sleep 400")
+        self.await_log("incident: ")
+        self.ask(service, *["sleep 3"] * 100, "sleep 300")
+        self.stop(watcher)
+        trace = self.dir / f"incidents/{self.stems()[-1]}.bin"
+        self.assertGreater(self.calls(trace)["handle"], 16)
+        verdict = self.json("slow", "handle", trace)
+        self.assert_slept(verdict, 300)
+        self.assertLess(verdict["typical_ns"], xcap.MS)
 
     def test_a_percentile(self):
         service = self.service()
@@ -150,12 +179,14 @@ class Snapshots(watching.Case):
 
     def test_a_call_that_overflows_the_ring_is_in_its_snapshot_with_typical_ones(self):
         """The call fills the ring many times. A smaller one could lose its entry unread."""
-        self.record_lines(["paced 40", f"match {2 * STALL_MS}"], "--buffer", 32, "--trigger", RULE)
+        self.record_lines(["paced 40", f"match {8 * STALL_MS}"], "--buffer", 32, "--trigger", RULE)
         verdict = self.json("slow", "handle", "trace.bin.1")
         self.assertGreater(self.json("info", "trace.bin.1")["overwritten_events"], 0)
-        self.assertGreaterEqual(verdict["calls"][0]["duration_ns"], 2 * STALL_MS * xcap.MS)
+        self.assertGreaterEqual(verdict["calls"][0]["duration_ns"], 8 * STALL_MS * xcap.MS)
         self.assertGreaterEqual(verdict["earlier_calls"], 16)
         self.assertTrue(200_000 <= verdict["typical_ns"] < 20 * xcap.MS, verdict["typical_ns"])
+        self.assertRegex(self.xcapctl("slow", "handle", "trace.bin.1").stdout,
+                         r"\n +missing +the first [\d.]+ m?s, which came before this trace begins")
 
     def test_a_mistyped_trigger_is_reported_at_the_start(self):
         recorder = self.launch("xcapctl", "record", "--trigger", "hadnle>1s", "--", SERVICE)

@@ -185,6 +185,19 @@ void xcap_history_init(struct xcap_history *history, const struct xcap_names *na
 		history->replay = xcap_replay_new(names, NULL, XCAP_FILTER_ALL, visitor);
 }
 
+u64 xcap_history_slice_at(const struct xcap_history *history, u64 time)
+{
+	for (size_t i = history->segments.count; i--;) {
+		const struct xcap_segment *segment = &history->segments.at[i];
+		size_t later = xcap_bisect(j, segment->slices.count,
+					   segment->slices.at[j].slice.begin > time);
+
+		if (later)
+			return segment->slices.at[later - 1].slice.begin;
+	}
+	return 0;
+}
+
 /* It is just past the last slice if none begins that late. */
 static struct position find_slice(const struct xcap_history *history, u64 from)
 {

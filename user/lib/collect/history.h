@@ -59,6 +59,8 @@ void xcap_history_init(struct xcap_history *history, const struct xcap_names *na
 		       struct xcap_visitor *visitor);
 /* Drops what exceeds the capacity. To keep what came after `needed`, it may grow to twice that. */
 void xcap_history_trim(struct xcap_history *history, u64 needed);
+/* Returns the beginning of the slice that holds `time`, or 0 if all begin later. */
+u64 xcap_history_slice_at(const struct xcap_history *history, u64 time);
 /*
  * Writes the slices that begin at `from` or later as a trace, and keeps them. It initializes
  * `recorder`, which the caller frees after reading its summary. Returns 0 or -errno.

@@ -25,8 +25,9 @@ struct xcap_flight_settings {
 
 struct xcap_snapshot {
 	struct xcap_trigger trigger;
-	u64 from;    /* it leaves out the slices before this, which hold a longer call */
-	bool urgent; /* it can't wait any longer */
+	u64 from;	 /* it leaves out the slices before this, which hold a longer call */
+	u64 latest_from; /* with a later `from`, it would lack the start of the trigger's call */
+	bool urgent;	 /* it can't wait any longer */
 };
 
 struct xcap_flight_recorder {

@@ -114,6 +114,15 @@ static void free_steps(struct xcap_path *path)
 	xcap_array_free(&path->steps);
 }
 
+u64 xcap_path_unrecorded(const struct xcap_path *path)
+{
+	u64 time = 0;
+
+	xcap_array_for_each(step, &path->steps)
+		time += step->doing.unrecorded ? step->time : 0;
+	return time;
+}
+
 void xcap_path_free(struct xcap_path *path)
 {
 	free_steps(path);

@@ -108,6 +108,8 @@ void xcap_path_merge(struct xcap_path *to, const struct xcap_path *from);
 void xcap_path_coarsen(struct xcap_path *path, const struct xcap_contexts *contexts);
 /* Frees what only the adding of steps needs. */
 void xcap_path_finish(struct xcap_path *path);
+/* Returns how much of it lies before the trace begins. */
+u64 xcap_path_unrecorded(const struct xcap_path *path);
 void xcap_path_free(struct xcap_path *path);
 
 const char *xcap_path_kind_name(enum xcap_path_kind kind);

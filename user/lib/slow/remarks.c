@@ -50,8 +50,17 @@ struct xcap_remarks xcap_remarks_on(const struct xcap_wording *wording,
 				    const struct xcap_diagnosis *diagnosis,
 				    const struct xcap_baseline *baseline)
 {
+	u64 unrecorded = xcap_path_unrecorded(&call->path);
 	struct xcap_remarks remarks = { 0 };
 
+	if (unrecorded)
+		add(&remarks, "missing",
+		    xcap_format(
+			    "the first %s, which came before this trace begins; the causes and counts are those of the rest%s",
+			    duration_text(unrecorded),
+			    wording->trace->setup.value_names.count ?
+				    ", and any arguments are not known" :
+				    ""));
 	for (size_t i = 0; i < min(call->meanwhile.count, (size_t)OTHER_THREADS_SHOWN); i++) {
 		/* The thread that the root cause lies on has been named already. */
 		if (!diagnosis->count || call->meanwhile.at[i].actor != diagnosis->factors->actor)

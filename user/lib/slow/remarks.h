@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What there is to say of a slow call beside its causes: other threads, counters, and xcap's own
- * cost.
+ * What there is to say of a slow call beside its causes: a missing part, other threads, counters,
+ * and xcap's own cost.
  */
 #ifndef XCAP_SLOW_REMARKS_H
 #define XCAP_SLOW_REMARKS_H

@@ -3,6 +3,8 @@
 
 /* is_covered() looks at this many slow calls of each candidate, even if fewer are to be shown. */
 #define COVERING_CALLS_MIN 8UL
+/* A snapshot's own calls are not typical if their median is this many times that of earlier ones. */
+#define STORM_FACTOR 2
 
 static void choose_candidates(struct xcap_slow *slow, struct xcap_trace *trace,
 			      struct xcap_filter filter, u8 *subject_of)
@@ -69,7 +71,10 @@ static void take_marked(struct xcap_slow *slow, const bool *marks, size_t count,
 	subject_of[slow->functions[0]] = 1;
 }
 
-/* A snapshot may hold few calls but the slow one. Its excerpts then have the typical ones. */
+/*
+ * A snapshot may hold few calls but the slow one, or in a storm of stalls only slow ones. Its
+ * excerpts then have the typical ones.
+ */
 static void use_excerpts(struct xcap_slow *slow, struct xcap_trace *trace, const u8 *subject_of)
 {
 	struct xcap_walk walk = { .trace = trace, .filter = XCAP_FILTER_ALL, .excerpts = true };
@@ -77,10 +82,9 @@ static void use_excerpts(struct xcap_slow *slow, struct xcap_trace *trace, const
 	u64 calls = xcap_histogram_count(&own->durations);
 	struct xcap_walk first = walk;
 
-	if (calls >= XCAP_TYPICAL_CALLS)
-		return;
 	xcap_outliers_find(&earlier, 1, subject_of, 1, &first);
-	if (earlier.typical.kept.count && xcap_histogram_count(&earlier.durations) >= calls) {
+	if (earlier.typical.kept.count && xcap_histogram_count(&earlier.durations) >= calls &&
+	    (calls < XCAP_TYPICAL_CALLS || own->median / STORM_FACTOR > earlier.median)) {
 		own->median = earlier.median;
 		own->earlier_calls = xcap_histogram_count(&earlier.durations);
 		own->typical.kept.count = 0;

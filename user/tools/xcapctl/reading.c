@@ -211,8 +211,9 @@ void reading_tell_caveats(const struct reading *reading, reading_teller *tell)
 			     "some waiting is counted as running, or page faults are missing");
 	tell_omissions(&summary->omissions, tell);
 	if (summary->overwritten)
-		tell("Note: the ring has overwritten %s older events, so this trace has only the last %s.",
+		tell("Note: the ring has overwritten %s older events%s, so this trace has only the last %s.",
 		     count_text(summary->overwritten),
+		     summary->end_reason == XCAP_END_TRIGGER ? ", or they were left out" : "",
 		     duration_text(summary->end - summary->begin));
 	if ((trace->setup.sees & XCAP_SEES_SOFTIRQ) && !(trace->setup.sees & XCAP_SEES_TASKLET))
 		tell("Note: this kernel has no tasklet tracepoints, so a tasklet's time is counted as that of the softirq that ran it.");

@@ -188,6 +188,9 @@ char *slow_call_line(const struct xcap_trace *trace, const struct xcap_slow *slo
 	chain = xcap_chain_text(&wording, &call->path, diagnosis.factors);
 	cause = xcap_factor_text(&wording, diagnosis.factors, diagnosis.compared);
 	xcap_append(&line, ": %s%s%s", chain ?: "", chain ? "; " : "", cause);
+	if (xcap_path_unrecorded(&call->path))
+		xcap_append(&line, "; its first %s is not in the trace",
+			    duration_text(xcap_path_unrecorded(&call->path)));
 	free(chain);
 	free(cause);
 	return line;

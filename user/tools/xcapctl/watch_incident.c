@@ -33,8 +33,8 @@ static u64 size_of(const struct output *output)
 	return fstat(output->fd, &st) ? 0 : st.st_size;
 }
 
-/* The last margin still takes in the slice in which the call began. */
-static int write_trace(struct saving *saving, struct xcap_session *session, u64 from)
+static int write_trace(struct saving *saving, struct xcap_session *session,
+		       const struct xcap_snapshot *snapshot)
 {
 	static const u64 margins[] = { UINT64_MAX, NSEC_PER_SEC, NSEC_PER_SEC / 4,
 				       NSEC_PER_SEC / 10 };
@@ -42,12 +42,13 @@ static int write_trace(struct saving *saving, struct xcap_session *session, u64 
 	int fd = saving->trace.fd, err = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(margins); i++) {
+		u64 from = min(begin - min(margins[i], begin), snapshot->latest_from);
+
 		if (i && (err || size_of(&saving->trace) <= saving->store->keep / INCIDENTS_MIN))
 			break;
 		if (ftruncate(fd, 0) || lseek(fd, 0, SEEK_SET))
 			return -errno;
-		err = xcap_session_write_snapshot(session,
-						  max(from, begin - min(margins[i], begin)), fd);
+		err = xcap_session_write_snapshot(session, max(from, snapshot->from), fd);
 	}
 	return err;
 }
@@ -65,7 +66,7 @@ static const char *subject_of(const struct saving *saving)
 	return fitting == 1 ? saving->watched : NULL;
 }
 
-/* The call that has triggered is the first, unless an older one still hangs. */
+/* The call that has triggered is the first, unless a longer one overlaps it or still hangs. */
 static const struct xcap_slow_call *triggering_call(const struct saving *saving)
 {
 	const struct xcap_findings *findings = saving->slow.findings;
@@ -197,7 +198,7 @@ int incident_save(const struct incident_store *store, const struct xcap_session_
 	mkdir(store->folder, 0777);
 	err = output_create(&saving.trace, store->folder) ?:
 		      output_create(&saving.verdict, store->folder);
-	err = err ?: write_trace(&saving, session, snapshot->from);
+	err = err ?: write_trace(&saving, session, snapshot);
 	err = err ?: write_verdict(&saving);
 	if (!err) {
 		describe(&saving);
