@@ -95,6 +95,22 @@ class Gate(sandbox.Case):
             self.assertIn(message, self.xcapctl("diff", "--gate", gate, *sides,
                                                 status=status).stderr)
 
+    def test_a_sum_is_not_judged_if_a_ring_has_overwritten_calls(self):
+        self.xcapctl("record", "--source", "none", "--ring", "--buffer", 1, "--",
+                     PROGRAMS / "puppet", "calls", 100_000, "frame", 1, "frame", 1)
+        both = "diff", "trace.bin", "trace.bin"
+        for check in ("--gate", "frame:calls>1%"), ("--gate", "frame:max>1%"), ("--fail-above", 1):
+            self.assertIn("overwritten", self.xcapctl(*both, *check, status=1).stderr)
+        self.xcapctl(*both, "--gate", "frame:p50>1%")
+
+    def test_it_warns_of_calls_that_did_not_end(self):
+        for path, lines in ("old", "quick 5\n"), ("new", "quick 5\nexit 0\n"):
+            self.xcapctl("record", "--source", "none", "-o", path, "--", PROGRAMS / "service",
+                         input=lines)
+        self.assertIn("did not end: 0 in the old runs, and 1 in the new",
+                      self.xcapctl("diff", "--gate", "handle:p50>1000%", "old", "new",
+                                   status=None).stderr)
+
     def test_a_parked_function_is_never_judged(self):
         for path, frames in ("old", 50), ("new", 5000):
             self.xcapctl("record", "--source", "none", "--budget", 1, "-o", path, "--",

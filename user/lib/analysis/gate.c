@@ -10,9 +10,15 @@ static bool is_in_both(const struct xcap_pair *pair)
 	return pair->function[XCAP_OLD] && pair->function[XCAP_NEW];
 }
 
+bool xcap_gate_accepts(const struct xcap_profile *profile)
+{
+	return profile->exact && !profile->lacks_start;
+}
+
 static bool has_all_calls(const struct xcap_diff *diff)
 {
-	return diff->profiles[XCAP_OLD].exact && diff->profiles[XCAP_NEW].exact;
+	return xcap_gate_accepts(&diff->profiles[XCAP_OLD]) &&
+	       xcap_gate_accepts(&diff->profiles[XCAP_NEW]);
 }
 
 bool xcap_gate_skips(const struct xcap_diff *diff, const struct xcap_pair *pair)

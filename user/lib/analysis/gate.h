@@ -19,10 +19,12 @@ enum xcap_gate_result {
 	XCAP_GATE_SLOWER, /* at least one function is over the threshold */
 	/* None is, but that proves nothing: */
 	XCAP_GATE_NOTHING_IN_COMMON,
-	XCAP_GATE_CALLS_MISSING, /* one of the profiles is not exact */
+	XCAP_GATE_CALLS_MISSING, /* see xcap_gate_accepts() */
 	XCAP_GATE_ALL_SKIPPED,	 /* see xcap_gate_skips() */
 };
 
+/* Whether one side has all its calls, so that its sums can be judged. */
+bool xcap_gate_accepts(const struct xcap_profile *profile);
 /* Whether a function that both traces have can't be judged, as either lacks some of its time. */
 bool xcap_gate_skips(const struct xcap_diff *diff, const struct xcap_pair *pair);
 

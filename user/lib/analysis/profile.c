@@ -238,6 +238,7 @@ void xcap_profile_walk(struct xcap_profile *profile, struct xcap_walk *walk)
 	profile->doubts = walk->doubts;
 	profile->spans = walk->spans;
 	profile->exact = xcap_walk_is_exact(walk);
+	profile->lacks_start = xcap_walk_lacks_start(walk);
 }
 
 void xcap_profile_build(struct xcap_profile *profile, struct xcap_trace *trace,

@@ -33,7 +33,8 @@ struct xcap_function_profile {
 struct xcap_profile {
 	struct xcap_function_profile *functions; /* numbered as in the trace's names */
 	size_t count;
-	bool exact; /* no call can be missing or mistimed, and no caller was guessed */
+	bool exact;	  /* no call can be missing or mistimed, and no caller was guessed */
+	bool lacks_start; /* see xcap_walk_lacks_start() */
 	bool too_deep;
 	u32 doubts;
 	struct xcap_span_counts spans;

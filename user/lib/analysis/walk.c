@@ -100,3 +100,10 @@ bool xcap_walk_is_exact(const struct xcap_walk *walk)
 	       !trace->summary.omissions.count && !xcap_patch_totals(&trace->names).missing_hooks &&
 	       !xcap_summary_times_uncertain(&trace->summary);
 }
+
+bool xcap_walk_lacks_start(const struct xcap_walk *walk)
+{
+	const struct xcap_summary *summary = &walk->trace->summary;
+
+	return summary->overwritten && walk->filter.from < summary->begin;
+}

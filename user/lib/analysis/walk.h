@@ -29,5 +29,7 @@ struct xcap_walk {
 void xcap_walk_run(struct xcap_walk *walk);
 /* Whether a finished walk has seen every call that had probes, and with its right time. */
 bool xcap_walk_is_exact(const struct xcap_walk *walk);
+/* Whether a ring has dropped the start of the time that the walk's filter selects. */
+bool xcap_walk_lacks_start(const struct xcap_walk *walk);
 
 #endif

@@ -16,6 +16,13 @@ static double figure_of(const struct xcap_run_gate *gate, const struct xcap_outl
 	return (double)xcap_histogram_quantile(&calls->durations, gate->quantile);
 }
 
+/* The other figures can be taken from any part of a run. */
+static bool needs_all_calls(const struct xcap_run_gate *gate)
+{
+	return gate->figure == XCAP_FIGURE_CALLS ||
+	       (gate->figure == XCAP_FIGURE_QUANTILE && gate->quantile == XCAP_MILLION);
+}
+
 int xcap_run_gate_add(struct xcap_run_gate *gate, enum xcap_side side, struct xcap_trace *trace,
 		      u32 function, struct xcap_filter filter, struct xcap_error *error)
 {
@@ -36,10 +43,16 @@ int xcap_run_gate_add(struct xcap_run_gate *gate, enum xcap_side side, struct xc
 	else if (!xcap_walk_is_exact(&walk))
 		err = xcap_fail(error, -EINVAL,
 				"calls are missing or mistimed; `xcapctl info` says why");
+	else if (xcap_walk_lacks_start(&walk) && needs_all_calls(gate))
+		err = xcap_fail(
+			error, -EINVAL,
+			"the ring has overwritten its earlier calls; record it with a larger buffer, or without --ring");
 	else if (!calls.durations.size && gate->figure != XCAP_FIGURE_CALLS)
 		err = xcap_fail(error, -EINVAL, "none of its calls has returned");
 	else
 		runs->at[runs->count++] = figure_of(gate, &calls);
+	if (gate->figure != XCAP_FIGURE_CALLS)
+		gate->unfinished[side] += calls.calls - xcap_histogram_count(&calls.durations);
 	xcap_outliers_free(&calls);
 	free(subject_of);
 	return err;

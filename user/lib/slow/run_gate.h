@@ -29,6 +29,7 @@ struct xcap_run_gate {
 	u32 quantile;  /* in millionths, like the next; a whole million is the maximum */
 	u64 threshold; /* by how much the figure may grow */
 	struct xcap_runs runs[XCAP_SIDES];
+	u64 unfinished[XCAP_SIDES]; /* the calls that a time leaves out, as they have no end */
 };
 
 enum xcap_run_outcome {

@@ -258,10 +258,11 @@ static int report_gate(const struct comparison *comparison)
 		return cli_fail("the traces have no function in common, so nothing was compared");
 	case XCAP_GATE_CALLS_MISSING:
 		return cli_fail(
-			"calls are missing or mistimed in %s, so nothing was judged; record it again, with a larger --buffer if events were lost",
+			"calls are missing or mistimed in %s, so nothing was judged; record it again, with a larger --buffer if events were lost or overwritten",
 			comparison
-				->sides[comparison->diff.profiles[XCAP_NEW].exact ? XCAP_OLD :
-										    XCAP_NEW]
+				->sides[xcap_gate_accepts(&comparison->diff.profiles[XCAP_NEW]) ?
+						XCAP_OLD :
+						XCAP_NEW]
 				.path);
 	case XCAP_GATE_ALL_SKIPPED:
 		return cli_fail(

@@ -170,6 +170,16 @@ static void put_json(struct xcap_json *json, const struct diff_gate *each,
 	xcap_json_close(json, '}');
 }
 
+static void warn_of_unfinished(const struct diff_gate *each)
+{
+	const u64 *unfinished = each->gate.unfinished;
+
+	if (unfinished[XCAP_OLD] || unfinished[XCAP_NEW])
+		cli_say("warning: %s:%s leaves out the calls that did not end: %s in the old runs, and %s in the new",
+			each->gate.function, each->figure, count_text(unfinished[XCAP_OLD]),
+			count_text(unfinished[XCAP_NEW]));
+}
+
 int diff_gates_run(struct diff_gates *gates, const struct reading *options)
 {
 	int status = read_side(gates, XCAP_OLD, options) ?: read_side(gates, XCAP_NEW, options);
@@ -189,6 +199,7 @@ int diff_gates_run(struct diff_gates *gates, const struct reading *options)
 			put_json(&json, each, &verdict);
 		else
 			print_text(each, &verdict);
+		warn_of_unfinished(each);
 		if (verdict.outcome >= XCAP_RUNS_OVER)
 			status = EXIT_OVER_THRESHOLD;
 	}
