@@ -10,6 +10,40 @@ from lib import tap
 from lib.xcap import MS
 
 
+# descend(2) calls itself twice, and forward() ends in a jump.
+NESTED = """
+#include <unistd.h>
+#define KEPT __attribute__((noipa))
+KEPT void rest(int ms) { usleep(1000 * ms); __asm__ volatile(""); }
+KEPT void forward(int ms) { rest(ms); }
+KEPT int descend(int depth) { return depth ? descend(depth - 1) ^ getpid() : 0; }
+int main(void) { forward(1); forward(20); descend(2); return 0; }
+"""
+
+
+class Nested(recording.Case):
+    def setUp(self):
+        super().setUp()
+        (self.dir / "app.c").write_text(NESTED)
+        self.run_command("xcap-cc", "gcc", "-g", "-O2", "app.c", "-o", "app")
+
+    def test_by_times_a_call_through_its_tail_call(self):
+        self.run_recorded(options(COMPILED, "forward"), "./app")
+        totals = {group["value"]: group["total_ns"]
+                  for group in self.json("report", "forward", "--by", "ms")["groups"]}
+        self.assertGreater(totals[20], 20 * MS)
+
+    def test_by_says_when_its_totals_overlap(self):
+        self.run_recorded(options(COMPILED, "descend", "rest"), "./app")
+        self.assertIn("recursive", self.xcapctl("report", "descend", "--by", "depth").stdout)
+        self.assertNotIn("recursive", self.xcapctl("report", "rest", "--by", "ms").stdout)
+
+    def test_a_filter_that_names_the_same_function_is_not_called_unused(self):
+        done = self.run_recorded(["--only", "descend", *options(COMPILED, "descend")], "./app")
+        self.assertNotIn("matches no function", done.stderr)
+        self.assertEqual(self.calls(), {"descend": 3})
+
+
 class Reading(recording.Case):
     def setUp(self):
         super().setUp()

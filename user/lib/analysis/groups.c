@@ -28,6 +28,15 @@ static struct xcap_group *group_of(struct grouper *grouper, const struct xcap_va
 	return group;
 }
 
+static bool is_recursive(const struct grouper *grouper, const struct xcap_stack *stack)
+{
+	for (const struct xcap_frame *frame = stack->top - 1; frame != stack->base; frame--) {
+		if (grouper->functions[frame->function])
+			return true;
+	}
+	return false;
+}
+
 static void leave(struct xcap_visitor *visitor, struct xcap_thread *thread,
 		  struct xcap_stack *stack, const struct xcap_call *call)
 {
@@ -45,6 +54,8 @@ static void leave(struct xcap_visitor *visitor, struct xcap_thread *thread,
 	grouper->groups->calls_left_out += value && !group;
 	if (!group)
 		return;
+	grouper->groups->has_recursion =
+		grouper->groups->has_recursion || is_recursive(grouper, stack);
 	group->calls++;
 	group->total += call->total;
 	if (call->complete)
@@ -54,7 +65,9 @@ static void leave(struct xcap_visitor *visitor, struct xcap_thread *thread,
 void xcap_groups_build(struct xcap_groups *groups, struct xcap_trace *trace,
 		       struct xcap_filter filter, const bool *functions, u32 name)
 {
-	struct grouper grouper = { { .leave = leave }, groups, functions, name };
+	struct grouper grouper = {
+		{ .whole_calls = true, .leave = leave }, groups, functions, name
+	};
 
 	*groups = (struct xcap_groups){ 0 };
 	xcap_walk_run(&(struct xcap_walk){ trace, filter, &grouper.visitor });

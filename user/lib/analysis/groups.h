@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Groups the calls of some functions by one of their values. */
+/* Groups the calls of some functions by one of their values. A call is timed as `slow` times it. */
 #ifndef XCAP_ANALYSIS_GROUPS_H
 #define XCAP_ANALYSIS_GROUPS_H
 
@@ -19,6 +19,7 @@ struct xcap_groups {
 	XCAP_ARRAY(struct xcap_group) all; /* in the order of their first calls' ends */
 	u64 calls_without;		   /* those that have no value of that name */
 	u64 calls_left_out;		   /* those for whose value there was no room */
+	bool has_recursion; /* some calls lie inside others, so their time is in the totals again */
 };
 
 /* `functions` has an element for each function of the trace, and marks those that are wanted. */

@@ -38,11 +38,16 @@ static bool is_call(u64 word)
 	       XCAP_RECORD_FASTCAP_EXIT - XCAP_RECORD_ENTER;
 }
 
+static bool has_filters(const struct xcap_decoder *decoder)
+{
+	return decoder->parking && xcap_parking_filters(decoder->parking->settings);
+}
+
 static bool is_excluded(const struct xcap_decoding *work, u64 word, u64 ticks)
 {
 	struct xcap_decoder *decoder = work->decoder;
 
-	return decoder->parking && xcap_parking_filters(decoder->parking->settings) &&
+	return has_filters(decoder) &&
 	       xcap_parking_excludes(decoder->parking, &decoder->producers, work->producer,
 				     xcap_record_as_timed(word),
 				     xcap_stream_module_ticks(work->stream, word, ticks),
@@ -199,6 +204,10 @@ bool xcap_decoder_take(struct xcap_decoder *decoder, struct xcap_stream *stream,
 		} else if (xcap_record_has_values(kind) && work.producer) {
 			if (!work.thread)
 				xcap_authors_begin(&work, stream->author, 0);
+			if (has_filters(decoder))
+				xcap_parking_match(decoder->parking, &decoder->producers,
+						   work.producer,
+						   xcap_record_without_values(record->word), ticks);
 			slots = xcap_value_events_take(&work, record, ticks);
 		} else {
 			slots = take_other(&work, record, ticks);

@@ -120,22 +120,36 @@ static enum verdict judge_site(struct xcap_parking *parking, struct xcap_binarie
 	return EXCLUDED;
 }
 
+static u32 site_at(struct xcap_producers *producers, const struct xcap_producer *producer, u64 word,
+		   u64 ticks)
+{
+	u64 until;
+
+	return xcap_producer_site(producers, producer, xcap_producer_epoch(producer, ticks, &until),
+				  word);
+}
+
+void xcap_parking_match(struct xcap_parking *parking, struct xcap_producers *producers,
+			const struct xcap_producer *producer, u64 word, u64 ticks)
+{
+	const struct xcap_names *names = producers->binaries.names;
+
+	judge_function(parking, names,
+		       xcap_names_site(names, site_at(producers, producer, word, ticks))->function);
+}
+
 bool xcap_parking_excludes(struct xcap_parking *parking, struct xcap_producers *producers,
 			   const struct xcap_producer *producer, u64 word, u64 ticks, u64 time)
 {
-	u64 until;
-	u32 site = xcap_producer_site(producers, producer,
-				      xcap_producer_epoch(producer, ticks, &until), word);
-	const struct xcap_site *found = xcap_names_site(producers->binaries.names, site);
+	const struct xcap_site *found;
+	u32 site;
 
-	/*
-	 * Its calls are all kept. The patterns are still matched, so that none is reported as
-	 * unused.
-	 */
 	if (producer->cannot_park) {
-		judge_function(parking, producers->binaries.names, found->function);
+		xcap_parking_match(parking, producers, producer, word, ticks);
 		return false;
 	}
+	site = site_at(producers, producer, word, ticks);
+	found = xcap_names_site(producers->binaries.names, site);
 	xcap_array_extend(&parking->site_verdicts, site + 1);
 	if (parking->site_verdicts.at[site] == UNJUDGED)
 		parking->site_verdicts.at[site] = judge_site(parking, &producers->binaries, found,

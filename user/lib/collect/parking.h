@@ -37,6 +37,9 @@ bool xcap_parking_begin(struct xcap_parking *parking, const struct xcap_buffer *
 /* Call these two before and after the notes are read, so that each wish's module is known. */
 void xcap_parking_count_list(struct xcap_parking *parking);
 void xcap_parking_grant_wishes(struct xcap_parking *parking, struct xcap_binaries *binaries);
+/* For a call that is kept anyway. It matches the patterns, so that none is reported as unused. */
+void xcap_parking_match(struct xcap_parking *parking, struct xcap_producers *producers,
+			const struct xcap_producer *producer, u64 word, u64 ticks);
 /* Whether a filter excludes the call with that `word`, at `time`. `ticks` chooses its module. */
 bool xcap_parking_excludes(struct xcap_parking *parking, struct xcap_producers *producers,
 			   const struct xcap_producer *producer, u64 word, u64 ticks, u64 time);

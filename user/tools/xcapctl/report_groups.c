@@ -96,6 +96,9 @@ static void print_text(const struct report *report, const struct xcap_groups *gr
 	}
 	table_print(&table);
 	report_print_rest(shown, groups->all.count, "value");
+	if (groups->has_recursion)
+		print_prose(
+			"Note: the function is recursive, so the totals count the time of an inner call again.");
 	if (groups->calls_without)
 		print_prose("Calls that have no such value: %s.",
 			    count_text(groups->calls_without));
