@@ -58,6 +58,12 @@ class Marks(sandbox.Case):
                 self.assertRegex(inner, r"main;(frames;)?physics;collide[^;]*;narrow phase;touch")
                 self.assertTrue(self.functions()["physics"]["exact"])
 
+    def test_an_export_does_not_ask_for_the_lines_of_a_mark(self):
+        self.run_command("xcap-cc", "gcc", "-g", "-O2", "-D_GNU_SOURCE", SOURCE, "-o", "app")
+        self.play("frames", 3, program="./app")
+        done = self.xcapctl("export", "--format", "callgrind", "-o", "export")
+        self.assertNotIn("no lines", done.stderr)
+
     def test_without_probes(self):
         self.run_command("gcc", "-O2", "-D_GNU_SOURCE", SOURCE, *UNPROBED, "-o", "app")
         self.play("frames", 50, program="./app")

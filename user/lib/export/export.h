@@ -63,8 +63,10 @@ static inline const struct xcap_function *xcap_export_locate(struct xcap_export 
 {
 	struct xcap_names *names = &export->walk.trace->names;
 	const struct xcap_function *function = &names->functions.at[number];
+	bool is_mark = xcap_function_is_span(names, number) ||
+		       xcap_function_is_in(names, number, XCAP_ZONE_MODULE);
 
-	if (!xcap_lines_load(names, function->module, export->debug_dirs) &&
+	if (!is_mark && !xcap_lines_load(names, function->module, export->debug_dirs) &&
 	    !export->module_without_lines)
 		export->module_without_lines = function->module;
 	return function;
