@@ -10,14 +10,24 @@ from lib import tap
 from lib.xcap import MS
 
 
-# descend(2) calls itself twice, and forward() ends in a jump.
+# descend(2) calls itself twice, forward() ends in a jump, and job() is suspended for 20 ms.
 NESTED = """
+#include <ucontext.h>
 #include <unistd.h>
 #define KEPT __attribute__((noipa))
 KEPT void rest(int ms) { usleep(1000 * ms); __asm__ volatile(""); }
 KEPT void forward(int ms) { rest(ms); }
 KEPT int descend(int depth) { return depth ? descend(depth - 1) ^ getpid() : 0; }
-int main(void) { forward(1); forward(20); descend(2); return 0; }
+static ucontext_t home, away;
+static char stack[65536];
+KEPT int job(int ms) { return swapcontext(&away, &home) + ms; }
+int main(void)
+{
+    forward(1), forward(20), descend(2), getcontext(&away);
+    away.uc_stack = (stack_t){ stack, 0, sizeof(stack) }, away.uc_link = &home;
+    makecontext(&away, (void (*)(void))job, 1, 20);
+    return swapcontext(&home, &away) || usleep(20000) || swapcontext(&home, &away);
+}
 """
 
 
@@ -27,11 +37,12 @@ class Nested(recording.Case):
         (self.dir / "app.c").write_text(NESTED)
         self.run_command("xcap-cc", "gcc", "-g", "-O2", "app.c", "-o", "app")
 
-    def test_by_times_a_call_through_its_tail_call(self):
-        self.run_recorded(options(COMPILED, "forward"), "./app")
-        totals = {group["value"]: group["total_ns"]
-                  for group in self.json("report", "forward", "--by", "ms")["groups"]}
-        self.assertGreater(totals[20], 20 * MS)
+    def test_by_times_a_call_through_a_tail_call_or_a_suspension(self):
+        self.run_recorded(options(COMPILED, "forward", "job"), "./app")
+        for name in "forward", "job":
+            totals = {group["value"]: group["total_ns"]
+                      for group in self.json("report", name, "--by", "ms")["groups"]}
+            self.assertGreater(totals[20], 20 * MS, name)
 
     def test_by_says_when_its_totals_overlap(self):
         self.run_recorded(options(COMPILED, "descend", "rest"), "./app")

@@ -42,25 +42,30 @@ class Incidents(watching.Case):
         self.assert_slept(json.loads((self.dir / f"incidents/{stem}.json").read_text()),
                           3 * STALL_MS)
 
-    def test_a_stall_that_overlaps_a_longer_one_is_whole(self):
+    def overlap(self, longer, line):
+        """Returns the stem of the incident for a line that begins during some longer calls."""
         service = self.service()
         watcher = self.watch("-p", service.pid)
-        self.ask(service, "quick 100", "aside 800")
-        time.sleep(0.4)
-        self.ask(service, "aside 700")
-        self.await_log("incident: .*\n", 2)
+        self.ask(service, "quick 100", *["aside 700"] * longer)
+        time.sleep(0.6)
+        self.ask(service, line)
         self.stop(watcher)
-        stem = self.stems()[-1]
-        self.assertIn("-handle-sleep-read_disk-", stem)
-        calls = json.loads((self.dir / f"incidents/{stem}.json").read_text())["calls"]
-        for call, ms in zip(calls[:2], (800, 700), strict=True):
-            self.assertEqual(call["root"]["kind"], "sleep")
-            self.assertGreater(call["root"]["excess_ns"], 0.99 * ms * xcap.MS)
+        return self.stems()[-1]
+
+    def test_a_stall_that_overlaps_a_longer_one_is_whole(self):
+        verdict = json.loads((self.dir / f"incidents/{self.overlap(1, 'sleep 400')}.json")
+                             .read_text())
+        root = max(verdict["calls"], key=lambda call: call["index"])["root"]
+        self.assertEqual(root["kind"], "sleep")
+        self.assertGreater(root["excess_ns"], 399 * xcap.MS)
+
+    def test_one_that_overlaps_many_is_not_taken_for_them(self):
+        self.assertRegex(self.overlap(6, "spin 400"), "-handle-(work|preempted)-")
 
     def test_in_a_storm_the_typical_call_is_one_from_before(self):
         service = self.service()
         watcher = self.watch("-p", service.pid, rule="handle>2ms")
-        self.ask(service, "quick 1000", "sleep 400")
+        self.ask(service, "quick 40", "sleep 400")
         self.await_log("incident: ")
         self.ask(service, *["sleep 3"] * 100, "sleep 300")
         self.stop(watcher)

@@ -57,9 +57,9 @@ static void leave(struct xcap_visitor *visitor, struct xcap_thread *thread,
 	grouper->groups->has_recursion =
 		grouper->groups->has_recursion || is_recursive(grouper, stack);
 	group->calls++;
-	group->total += call->total;
+	group->total += xcap_call_wall_time(stack, call);
 	if (call->complete)
-		xcap_histogram_add(&group->durations, call->total);
+		xcap_histogram_add(&group->durations, xcap_call_wall_time(stack, call));
 }
 
 void xcap_groups_build(struct xcap_groups *groups, struct xcap_trace *trace,

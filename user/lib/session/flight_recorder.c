@@ -62,47 +62,29 @@ static bool trigger_within_limits(struct xcap_flight_recorder *flight,
 	return true;
 }
 
-static void add_peak(struct xcap_pending *pending, const struct xcap_trigger *trigger)
+/* Returns when the last call ended that was longer than this one, or 0. */
+static u64 add_peak(struct xcap_pending *pending, const struct xcap_trigger *trigger)
 {
 	const struct peak peak = { xcap_trigger_duration(trigger), trigger->time };
+	u64 end;
 
 	while (pending->peaks.count && xcap_array_last(&pending->peaks)->duration <= peak.duration)
 		pending->peaks.count--;
+	end = pending->peaks.count ? xcap_array_last(&pending->peaks)->end : 0;
 	if (pending->peaks.count == PEAKS_MAX)
 		xcap_array_remove(&pending->peaks, 0, 1);
 	*xcap_array_add(&pending->peaks) = peak;
-}
-
-/*
- * Returns where the snapshot of the newest peak should begin: after the last longer call, so that
- * its own comes first in `slow`. But it must not begin inside its own call. A longer one that
- * overlaps that is kept, and is then kept whole too.
- */
-static u64 choose_start(const struct xcap_flight_recorder *flight,
-			const struct xcap_pending *pending)
-{
-	u64 latest = UINT64_MAX;
-
-	for (size_t i = pending->peaks.count; i--;) {
-		const struct peak *peak = &pending->peaks.at[i];
-
-		if (peak->end <= latest && latest != UINT64_MAX)
-			return peak->end;
-		latest = min(latest,
-			     xcap_history_slice_at(&flight->history, peak->end - peak->duration));
-	}
-	return 0;
+	return end;
 }
 
 static void trigger_unattended(struct xcap_flight_recorder *flight,
 			       const struct xcap_trigger *trigger)
 {
-	bool is_call = trigger->cause == XCAP_TRIGGER_SLOW || trigger->cause == XCAP_TRIGGER_HANG;
+	bool is_call = xcap_trigger_is_call(trigger);
 	size_t others = flight->settings->rules.count + (trigger->cause == XCAP_TRIGGER_ASKED);
 	struct xcap_pending *pending = &flight->pending.at[is_call ? trigger->rule : others];
+	u64 longer_end = is_call ? add_peak(pending, trigger) : 0;
 
-	if (is_call)
-		add_peak(pending, trigger);
 	if (!pending->waits)
 		begin_pending(pending, trigger);
 	else if (xcap_trigger_duration(trigger) <=
@@ -110,8 +92,8 @@ static void trigger_unattended(struct xcap_flight_recorder *flight,
 		return;
 	pending->snapshot.trigger = *trigger;
 	pending->last_time = max(pending->last_time, trigger->time);
-	pending->snapshot.from = choose_start(flight, pending);
 	pending->snapshot.latest_from = xcap_history_slice_at(&flight->history, trigger->begin);
+	pending->snapshot.from = min(longer_end, pending->snapshot.latest_from);
 }
 
 bool xcap_flight_trigger(struct xcap_flight_recorder *flight, const struct xcap_trigger *trigger)

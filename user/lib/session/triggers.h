@@ -67,6 +67,11 @@ void xcap_triggers_scan(struct xcap_triggers *triggers, u64 now);
 const struct xcap_trigger *xcap_triggers_cut_call(const struct xcap_triggers *triggers, u32 pid);
 void xcap_triggers_free(struct xcap_triggers *triggers);
 
+static inline bool xcap_trigger_is_call(const struct xcap_trigger *trigger)
+{
+	return trigger->cause == XCAP_TRIGGER_SLOW || trigger->cause == XCAP_TRIGGER_HANG;
+}
+
 static inline u64 xcap_trigger_duration(const struct xcap_trigger *trigger)
 {
 	return trigger->time - trigger->begin;

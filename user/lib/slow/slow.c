@@ -83,7 +83,8 @@ static void use_excerpts(struct xcap_slow *slow, struct xcap_trace *trace, const
 	struct xcap_walk first = walk;
 
 	xcap_outliers_find(&earlier, 1, subject_of, 1, &first);
-	if (earlier.typical.kept.count && xcap_histogram_count(&earlier.durations) >= calls &&
+	if (earlier.typical.kept.count &&
+	    xcap_histogram_count(&earlier.durations) >= min(calls, (u64)XCAP_TYPICAL_CALLS) &&
 	    (calls < XCAP_TYPICAL_CALLS || own->median / STORM_FACTOR > earlier.median)) {
 		own->median = earlier.median;
 		own->earlier_calls = xcap_histogram_count(&earlier.durations);

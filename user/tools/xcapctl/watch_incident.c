@@ -13,6 +13,8 @@
 
 /* A trace is cut, if that helps, so that the folder has room for this many. */
 #define INCIDENTS_MIN 16
+/* The call that has triggered is looked for among this many of the slowest. */
+#define CALLS_SEARCHED 256
 
 struct saving {
 	const struct incident_store *store;
@@ -66,16 +68,27 @@ static const char *subject_of(const struct saving *saving)
 	return fitting == 1 ? saving->watched : NULL;
 }
 
-/* The call that has triggered is the first, unless a longer one overlaps it or still hangs. */
-static const struct xcap_slow_call *triggering_call(const struct saving *saving)
+static const struct xcap_slow_call *find_call(const struct xcap_slow *slow, u64 begin)
 {
-	const struct xcap_findings *findings = saving->slow.findings;
-
-	xcap_array_for_each(call, &findings->slowest) {
-		if (call->pick.start == saving->trigger->begin)
+	xcap_array_for_each(call, &slow->findings->slowest) {
+		if (call->pick.start == begin)
 			return call;
 	}
-	return findings->slowest.count ? findings->slowest.at : NULL;
+	return NULL;
+}
+
+/*
+ * Longer calls may have been under way when the trace begins, and then come first. If they fill
+ * the verdict, as in a convoy behind a lock, this looks further down.
+ */
+static const struct xcap_slow_call *triggering_call(struct saving *saving)
+{
+	u64 begin = saving->trigger->begin;
+
+	if (!find_call(&saving->slow, begin))
+		slow_find(&saving->slow, &saving->reading, subject_of(saving), CALLS_SEARCHED,
+			  (struct xcap_conditions){ 0 });
+	return find_call(&saving->slow, begin);
 }
 
 static void describe_call(struct saving *saving, const struct xcap_slow_call *call)
@@ -104,7 +117,8 @@ static void describe_call(struct saving *saving, const struct xcap_slow_call *ca
 static void describe(struct saving *saving)
 {
 	const struct xcap_trigger *trigger = saving->trigger;
-	const struct xcap_slow_call *call = triggering_call(saving);
+	const struct xcap_slow_call *call =
+		xcap_trigger_is_call(trigger) ? triggering_call(saving) : NULL;
 
 	saving->kind = XCAP_PATH_UNKNOWN;
 	saving->incident.function = saving->watched;
