@@ -44,7 +44,8 @@ static int write_trace(struct saving *saving, struct xcap_session *session,
 	int fd = saving->trace.fd, err = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(margins); i++) {
-		u64 from = min(begin - min(margins[i], begin), snapshot->latest_from);
+		u64 wanted = begin - min(margins[i], begin);
+		u64 from = min(wanted, snapshot->latest_from);
 
 		if (i && (err || size_of(&saving->trace) <= saving->store->keep / INCIDENTS_MIN))
 			break;
